@@ -1,0 +1,1 @@
+"""Lockstep: CI and benchmark regression verdicts for GPU libraries."""

@@ -1,0 +1,1 @@
+"""Pure functions and the value types that every part shares."""

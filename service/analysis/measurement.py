@@ -1,0 +1,74 @@
+"""What a paired run saw: one value per process, before any verdict."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from service.analysis.environment import Environment
+
+DEFAULT_THRESHOLD = 0.02
+
+Outcome = Literal["measured", "added", "removed", "broken", "skipped"]
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Processes that ran at the same time, and so under the same drift: one value each."""
+
+    stage: int
+    base: list[float]
+    head: list[float]
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value < math.inf for value in self.base + self.head):
+            raise ValueError("a measured value must be finite and not negative")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where one call's time and memory go. None where it could not be seen."""
+
+    kernel_time: float | None = None  # ns
+    launches: int | None = None
+    peak_bytes: int | None = None
+
+
+@dataclass
+class Measured:
+    """One benchmark on both sides."""
+
+    name: str
+    unit: str = "ns"
+    higher_is_better: bool = False
+    threshold: float = DEFAULT_THRESHOLD
+    outcome: Outcome = "measured"
+    reason: str = ""  # why it is added, broken or skipped
+    generations: list[Generation] = field(default_factory=list)
+    definition: str = ""  # digest of the head's code and settings for it, comments left out
+    edited: bool = False
+    old_definition_value: float | None = None
+    bytes_moved: int | None = None
+    operations: int | None = None
+    base_profile: Profile | None = None
+    head_profile: Profile | None = None
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The card's state while it was timed."""
+
+    lowest_clock: int | None = None  # MHz
+    highest_clock: int | None = None
+    throttle_reasons: list[str] = field(default_factory=list)
+    foreign_processes: int = 0
+    copy_rate: float | None = None  # bytes read and written a second
+
+
+@dataclass
+class Measurement:
+    benchmarks: list[Measured]
+    head: Environment
+    base: Environment | None = None  # None when one tree was timed alone
+    conditions: Conditions = field(default_factory=Conditions)
+    loads_project: bool = True  # whether any benchmark ran the repository's own code
+    seconds: float = 0

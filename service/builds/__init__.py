@@ -1,0 +1,1 @@
+"""A build's life: plan, advance, publish."""

@@ -1,0 +1,1 @@
+"""Git, the source of truth for ancestry, configuration and diffs."""

@@ -1,0 +1,51 @@
+"""A bare copy of a remote repository, shared by every process on the host."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from service.git.repository import GitError, Repository
+
+FETCH_TIMEOUT = 1800
+BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+def credentials(url: str, token: str | None) -> dict[str, str]:
+    """Variables that send a token to `url` alone, and keep it off the disk and command line."""
+    if not token:
+        return {}
+    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    return {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"http.{url}.extraHeader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
+    }
+
+
+@dataclass(frozen=True)
+class Mirror(Repository):
+    def fetch(
+        self, url: str, refspecs: Sequence[str] = BRANCHES_AND_TAGS, token: str | None = None
+    ) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(Path(f"{self.path}.lock"), timeout=FETCH_TIMEOUT):
+                if not (self.path / "HEAD").exists():
+                    self.run("init", "--bare", "--quiet")
+                self.run(
+                    "fetch",
+                    "--quiet",
+                    "--prune",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--end-of-options",
+                    url,
+                    *refspecs,
+                    env=credentials(url, token),
+                    timeout=FETCH_TIMEOUT,
+                )
+        except Timeout:
+            raise GitError(f"another process has held {self.path} for {FETCH_TIMEOUT} s") from None

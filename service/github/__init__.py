@@ -1,0 +1,1 @@
+"""Events in; comments, checks and statuses out."""

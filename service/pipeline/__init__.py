@@ -1,0 +1,1 @@
+"""From lockstep.toml to the jobs that a commit gets."""

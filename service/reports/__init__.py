@@ -1,0 +1,1 @@
+"""A Report as Markdown, HTML, terminal text, JSON and CSV."""

@@ -1,0 +1,59 @@
+"""Rendering that every report shares. Whatever a job wrote comes out as text, never as markup."""
+
+import functools
+import re
+import unicodedata
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import jinja2
+
+INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")  # control codes, bidi overrides, line separators
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
+# GitHub links mentions, references, emoji and bare URLs after it has parsed the Markdown.
+AUTOLINK = re.compile(r"@(?=\w)|#(?=\d)|:(?=[\w+-]+:|//)|\bwww(?=\.)|\bgh-(?=\d)", re.IGNORECASE)
+WORD_JOINER = "&#8288;"
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    """Safe for a terminal or a table cell."""
+    cut = text if len(text) <= limit else text[: limit - 1] + "…"
+    if cut.isprintable():
+        return cut
+    return "".join(" " if unicodedata.category(c) in INVISIBLE else c for c in cut)
+
+
+def markdown(text: str, limit: int = 300) -> str:
+    """Inline text, also inside a table. Never start a line with it."""
+    escaped = MARKUP.sub(r"\\\g<0>", one_line(text, limit))
+    return AUTOLINK.sub(rf"\g<0>{WORD_JOINER}", escaped)
+
+
+def code_block(text: str, language: str = "text") -> str:
+    """A fenced block that `text` cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    lines = (one_line(line.expandtabs(4), 500) for line in text.splitlines())
+    return "\n".join([fence + language, *lines, fence])
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    import jinja2  # terminal and JSON output never pay for it
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("service.reports"),
+        autoescape=jinja2.select_autoescape(["html", "svg"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(md=markdown, code_block=code_block, plural=plural)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values).strip()

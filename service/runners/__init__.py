@@ -1,0 +1,1 @@
+"""Everything that happens on a GPU host: leases, checkouts, sandboxes and measurement."""

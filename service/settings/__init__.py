@@ -1,0 +1,1 @@
+"""The LOCKSTEP_* variables."""
