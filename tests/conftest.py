@@ -1,1 +1,5 @@
-pytest_plugins = ["tests.support.programs", "tests.support.repos"]
+from pathlib import Path
+
+pytest_plugins = [
+    f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/*.py"))
+]
