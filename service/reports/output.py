@@ -1,0 +1,93 @@
+"""A Comparison on standard output, in the format that the user chose."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import orjson
+
+from service.analysis.comparison import Comparison, Row, Verdict
+from service.reports import benchmarks, figures
+from service.reports.text import markdown, one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMATS = ("table", "markdown", "json", "csv")
+COLOURS = {Verdict.BROKEN: 31, Verdict.REGRESSED: 31, Verdict.IMPROVED: 32}
+FORMULA_STARTS = r"^(?=\s*[=+\-@]|[\t\r])"
+
+
+def show(comparison: Comparison, format: str, current: str, previous: str) -> None:
+    match format:
+        case "json":
+            print(orjson.dumps(as_json(comparison), option=orjson.OPT_INDENT_2).decode())
+        case "csv":
+            print(as_csv(benchmarks.frame(comparison)), end="")
+        case "markdown":
+            parts = (
+                f"**Benchmarks: {markdown(benchmarks.headline(comparison))}**",
+                benchmarks.moved_markdown(comparison, sys.maxsize),
+                benchmarks.table_markdown(comparison, current, previous, sys.maxsize),
+            )
+            print("\n\n".join(filter(None, parts)))
+        case _:
+            print(as_text(comparison, current, previous, colour=sys.stdout.isatty()))
+
+
+def as_json(comparison: Comparison) -> dict[str, object]:
+    return {
+        "headline": benchmarks.headline(comparison),
+        "notes": benchmarks.notes(comparison),
+        "benchmarks": [asdict(row) | benchmarks.record(row) for row in comparison.rows],
+        "environment": asdict(comparison.environment),
+        "differences": [asdict(each) for each in comparison.differences],
+        "conditions": asdict(comparison.conditions),
+    }
+
+
+def as_csv(table: "pd.DataFrame", header: bool = True) -> str:
+    """A spreadsheet runs a cell that starts like a formula, so those get a leading quote."""
+    return table.replace(FORMULA_STARTS, "'", regex=True).to_csv(index=False, header=header)
+
+
+def as_text(comparison: Comparison, current: str, previous: str, colour: bool = False) -> str:
+    """The table, then what matters most, where a terminal leaves it in view."""
+    rows, copy_rate = comparison.rows, comparison.conditions.copy_rate
+    columns = [
+        ("Benchmark suite", "<", [row.name for row in rows]),
+        (f"Current: {current}", ">", [figures.quantity(row.current, row.unit) for row in rows]),
+        (f"Previous: {previous}", ">", [figures.quantity(row.previous, row.unit) for row in rows]),
+        ("Ratio", ">", [figures.ratio(row) for row in rows]),
+        ("95% interval", "<", [figures.interval(row) for row in rows]),
+        ("Verdict", "<", [figures.verdict(row) for row in rows]),
+        ("Throughput", "<", [figures.throughput(row, copy_rate) for row in rows]),
+    ]
+    padded = []
+    for title, align, cells in columns:
+        if any(cells):
+            texts = [one_line(text) for text in (title, *cells)]
+            width = max(map(len, texts))
+            padded.append([f"{text:{align}{width}}" for text in texts])
+    lines = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    for index, row in enumerate(rows, 1):
+        if colour and row.verdict in COLOURS:
+            lines[index] = f"\x1b[{COLOURS[row.verdict]}m{lines[index]}\x1b[0m"
+
+    footer = [_summary(row) for row in benchmarks.moved(comparison)]
+    footer += [_summary(row) for row in rows if row.verdict is Verdict.ADDED and row.reason]
+    skipped = (row.reason for row in rows if row.verdict is Verdict.SKIPPED and row.reason)
+    footer += [f"skipped: {reason}" for reason in dict.fromkeys(skipped)]
+    footer += benchmarks.notes(comparison)
+    if differing := benchmarks.changed_environment(comparison):
+        footer.append(f"The environments differ: {differing}")
+    if machine := benchmarks.machine(comparison):
+        footer.append(f"Measured on {machine}.")
+    footer.append(f"Benchmarks: {benchmarks.headline(comparison)}")
+    return "\n".join([*lines, "", *(one_line(line, 2000) for line in footer)])
+
+
+def _summary(row: Row) -> str:
+    ratio = figures.ratio(row)
+    details = "; ".join(filter(None, [ratio and f"ratio {ratio}", figures.remarks(row)]))
+    return f"{figures.verdict(row)}: {row.name}" + (details and f" ({details})")
