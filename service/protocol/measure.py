@@ -14,6 +14,9 @@ class Side(Message):
     env: dict[str, str]  # every variable that its processes get
     installed: bool = False  # a set-up command made `python`'s environment for this side
 
+    def given(self, variables: dict[str, str]) -> "Side":
+        return self.model_copy(update={"env": self.env | variables})
+
 
 class MeasureRequest(Message):
     spec: JobSpec

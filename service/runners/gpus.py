@@ -1,0 +1,131 @@
+"""The GPUs that this process may use, and the host-wide locks that give each to one job."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from service.errors import LockstepError
+from service.runners import nvml
+from service.runners.processes import POLL_SECONDS, Shell
+
+BRANDS = {"nvidia", "geforce", "tesla", "quadro"}
+SELECTORS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
+
+@dataclass(frozen=True)
+class Gpu:
+    id: str  # a UUID, or the index of another vendor's card
+    card: nvml.Card | None = None
+
+    @property
+    def tags(self) -> set[str]:
+        if not self.card:
+            return set()
+        words = [w for w in re.findall(r"[a-z0-9]+", self.card.model.lower()) if w not in BRANDS]
+        # "H100 80GB HBM3" is also gpu=h100, and "RTX 4070 Ti" gpu=rtx-4070-ti and gpu=rtx-4070.
+        chip = next((at for at, word in enumerate(words) if re.search(r"\d", word)), 0)
+        models = {"-".join(words[: end + 1]) for end in range(chip, len(words))}
+        capability = f"cap={self.card.capability}"
+        return {"cuda", "nvidia", capability, *(f"gpu={model}" for model in models)}
+
+
+def visible() -> list[Gpu]:
+    """NVIDIA's cards, less any that CUDA_VISIBLE_DEVICES leaves out."""
+    cards = nvml.cards()
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        cards = [
+            card
+            for word in filter(None, map(str.strip, chosen.split(",")))
+            for card in cards
+            if word == str(card.index) or card.uuid.startswith(word)
+        ]
+    return [Gpu(card.uuid, card) for card in cards]
+
+
+def matching(gpus: Sequence[Gpu], tags: Iterable[str]) -> list[Gpu]:
+    """On a host with several models, those that a job's tags name."""
+    named = {tag.lower() for tag in tags} & {tag for gpu in gpus for tag in gpu.tags}
+    return [gpu for gpu in gpus if named <= gpu.tags]
+
+
+def selecting(gpus: Sequence[Gpu]) -> dict[str, str]:
+    """Variables that show a program these GPUs alone."""
+    names = SELECTORS[:1] if gpus and gpus[0].card else SELECTORS
+    return dict.fromkeys(names, ",".join(gpu.id for gpu in gpus))
+
+
+@dataclass(frozen=True)
+class Locks:
+    folder: Path
+
+    def free(self, gpus: Sequence[Gpu]) -> list[Gpu]:
+        with ExitStack() as stack:
+            return [gpu for gpu in gpus if self._take(gpu.id, stack)]
+
+    @contextmanager
+    def hold(self, among: Sequence[Gpu], count: int, shell: Shell) -> Iterator[list[Gpu]]:
+        """Waits for `count` of them.
+
+        One waiter at a time collects cards. So two cannot deadlock with half each, and a job that
+        wants several is not starved by those that want one.
+        """
+        if count > len(among):
+            raise LockstepError(f"the job needs {count} GPUs, and this machine has {len(among)}")
+        held: list[Gpu] = []
+        with ExitStack() as cards:
+            with ExitStack() as turn, shell.stop.clock_paused():
+                my_turn, said = False, False
+                while len(held) < count:
+                    if count > 1:
+                        my_turn = my_turn or self._take("several", turn)
+                    for gpu in sorted(among, key=_in_use) if my_turn or count == 1 else ():
+                        if len(held) < count and gpu not in held and self._take(gpu.id, cards):
+                            held.append(gpu)
+                    if len(held) < count:
+                        if not said:
+                            shell.say("Waiting for a GPU that another Lockstep job holds")
+                        said = True
+                        shell.stop.check()
+                        time.sleep(POLL_SECONDS if count == 1 else POLL_SECONDS / 10)
+            yield held
+
+    def _take(self, name: str, stack: ExitStack) -> bool:
+        with suppress(FileExistsError):
+            self.folder.mkdir(parents=True)
+            self.folder.chmod(0o1777)
+        path = self.folder / f"{name}.lock"
+        # Opened apart from being made: Linux refuses O_CREAT on another user's file in /tmp.
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            path.chmod(0o444)
+        lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            return False
+        stack.callback(os.close, lock)
+        return True
+
+
+def wait_for_quiet(gpus: Sequence[Gpu], seconds: float, shell: Shell) -> None:
+    if not any(map(_in_use, gpus)):
+        return None
+    shell.say(f"Another program is using the GPU; waiting up to {seconds:g} s for it to end")
+    deadline = time.monotonic() + seconds
+    with shell.stop.clock_paused():
+        while any(map(_in_use, gpus)):
+            shell.stop.check()
+            if time.monotonic() > deadline:
+                return shell.say("Measuring beside the other program")
+            time.sleep(POLL_SECONDS)
+    return None
+
+
+def _in_use(gpu: Gpu) -> bool:
+    return gpu.card is not None and gpu.card.busy()

@@ -1,0 +1,111 @@
+"""Settings of a machine that runs jobs."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from service.errors import LockstepError
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+def _default_cache_dir() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
+
+
+Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class HostSettings(BaseSettings):
+    """What a runner shares with `bench`, `doctor` and `bisect`."""
+
+    model_config = SettingsConfigDict(env_prefix="LOCKSTEP_", env_ignore_empty=True)
+
+    cache_dir: Path = Field(
+        default_factory=_default_cache_dir,
+        description="Holds git mirrors, compiler and kernel caches, built sides and running jobs. "
+        "Default: `~/.cache/lockstep`.",
+    )
+    cache_size: ByteSize = Field(
+        default=ByteSize(20 * 10**9),
+        description="The cache's disk budget, in bytes or as in `20GB`. Past it, what was used "
+        "longest ago is removed.",
+    )
+    lock_dir: Path = Field(
+        default=Path("/tmp/lockstep-gpus"),
+        description="Holds a lock for each GPU. Must be the same for every user of the host.",
+    )
+    pass_env: Words = Field(
+        default=[],
+        description="More of this process's variables that jobs get: names or patterns such as "
+        "`NCCL_*`, with commas between.",
+    )
+    quiet_wait: float = Field(
+        default=120,
+        ge=0,
+        description="Seconds that a runner's benchmark job waits for other programs' load to "
+        "leave its GPU. It is then measured anyway, and the report names the load.",
+    )
+
+    @classmethod
+    def load(cls, **given: object) -> Self:
+        """From the environment, under the `given` values that are not None."""
+        try:
+            return cls(**{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+        except ValidationError as error:
+            problems = [
+                f"LOCKSTEP_{str(problem['loc'][0]).upper()}: {problem['msg']}"
+                for problem in error.errors()
+            ]
+            raise LockstepError("; ".join(problems)) from None
+
+
+class RunnerSettings(HostSettings):
+    url: str = Field(
+        default="http://127.0.0.1:8000",
+        pattern=r"^(?i:https?)://\S+$",
+        description="The server's address.",
+    )
+    runner_token: SecretStr | None = Field(
+        default=None, description="A token with the runner scope, from `lockstep token create`."
+    )
+    runner_token_file: Path | None = Field(
+        default=None, description="A file that holds the runner's token. Jobs cannot see it."
+    )
+    runner_name: str = Field(
+        default_factory=socket.gethostname,
+        min_length=1,
+        max_length=200,
+        description="The runner's name on the server. Default: the host's name.",
+    )
+    runner_tags: Words = Field(
+        default=[], description="Tags to offer beside the detected ones, with commas between."
+    )
+    runner_gpus: int | None = Field(
+        default=None,
+        ge=0,
+        description="How many GPUs to use. Default: every NVIDIA card that is visible. Set it for "
+        "other vendors' cards, which are not detected.",
+    )
+    runner_probe: str | None = Field(
+        default=None,
+        description="A shell command that fails when the GPU is faulty. Default: on NVIDIA cards, "
+        "a round trip through each one's memory.",
+    )
+    sandbox: str = Field(
+        default="bubblewrap",
+        description="`bubblewrap`, `none`, or a container command with `{mounts}` in it. "
+        "With `none`, the runner takes no untrusted work.",
+    )
+    sandbox_paths: Words = Field(
+        default=[],
+        description="More files and folders that sandboxed jobs may read, with commas between.",
+    )
