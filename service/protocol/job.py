@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from service.analysis.measurement import DEFAULT_THRESHOLD
 
 BUILTIN = "builtin"
+DEFAULT_TIMEOUT = 3600.0
 
 
 class Message(BaseModel):
@@ -27,10 +28,10 @@ class JobSpec(Message):
 
     tags: list[str] = []
     gpus: int | None = None  # None: one where the runner has any
-    timeout: float = 3600  # seconds
+    timeout: float = DEFAULT_TIMEOUT  # seconds
     setup: str | None = None
     run: str | None = None
-    env: dict[str, str] = {}
+    env: dict[str, str] = {}  # holds the cell too, as MATRIX_AXIS
     secrets: list[str] = []
     downstream: Downstream | None = None
 

@@ -1,0 +1,199 @@
+"""What is known of one build. Every output renders this, and takes its verdict from here."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Literal
+
+from service.analysis.comparison import Comparison, Verdict
+from service.analysis.environment import Difference
+from service.analysis.tests import Findings
+
+Conclusion = Literal["pending", "success", "neutral", "failure", "error"]
+SkipCause = Literal["event", "paths", "marker", "draft"]
+State = Literal[
+    "waiting",  # for other jobs, or for approval
+    "queued",  # for a runner
+    "running",
+    "passed",  # for a measurement: it was taken, whatever its verdicts
+    "failed",
+    "setup_failed",
+    "timed_out",
+    "cancelled",
+    "infrastructure",  # and out of retries
+    "blocked",  # a job that it needs did not pass
+    "skipped",
+]
+UNFINISHED: tuple[State, ...] = ("waiting", "queued", "running")
+FAILED: tuple[State, ...] = ("failed", "setup_failed", "timed_out")
+STATUS_LIMIT = 140  # GitHub's, for a commit status's description
+
+
+class Standing(StrEnum):
+    """What a job means for its build, the gravest first."""
+
+    FAILED = "failed"
+    ERROR = "gave no result"
+    PENDING = "pending"
+    BLOCKED = "blocked"
+    UNINSTALLABLE = "would not install"
+    SOFT = "soft-failed"
+    ACCEPTED = "accepted"
+    UNPROVEN = "gave no verdict"
+    HELD = "not run"
+    PASSED = "passed"
+    IRRELEVANT = "skipped"
+
+
+CONCLUSIONS: dict[Standing, Conclusion] = {
+    Standing.FAILED: "failure",
+    Standing.ERROR: "error",
+    Standing.BLOCKED: "error",
+    Standing.PASSED: "success",
+}
+
+
+@dataclass(frozen=True)
+class JobReport:
+    label: str
+    state: State
+    reason: str = ""  # why it waits, failed or was skipped
+    skip_cause: SkipCause | None = None
+    soft: bool = False  # PlannedJob.is_soft; for a job that ended "passed", soft_fail is True
+    measures: bool = False  # a benchmarks or results job, which owes a comparison
+    downstream: str = ""  # the repository and ref that it tested
+    restored: bool = False
+    note: str = ""
+    fails_on_base: bool | None = None  # None: not known
+    seconds: float | None = None
+    url: str | None = None
+    comparison: Comparison | None = None
+    tests: Findings | None = None
+    unreadable: list[str] = field(default_factory=list)  # why a report that it owes is missing
+    differences: list[Difference] = field(default_factory=list)  # from the base's environment
+
+
+@dataclass(frozen=True)
+class Report:
+    head: str
+    base: str | None = None
+    jobs: list[JobReport] = field(default_factory=list)
+    target: str = ""  # the branch that the change is for
+    behind: int = 0  # commits of the target that the base lacks
+    url: str | None = None  # the build's page; None where readers cannot reach the server
+    accepted_by: str | None = None
+    awaiting_approval: bool = False
+    error: str | None = None  # why no job could be planned, such as a bad lockstep.toml
+    superseded_by: str | None = None  # the newer commit
+    notes: list[str] = field(default_factory=list)  # plain sentences
+
+    def standing(self, job: JobReport) -> Standing:
+        if job.state in UNFINISHED:
+            return Standing.PENDING
+        if job.state == "skipped":
+            return Standing.IRRELEVANT if job.skip_cause in ("event", "paths") else Standing.HELD
+        if job.state == "blocked":
+            return Standing.BLOCKED
+        if job.state == "setup_failed" and job.downstream:
+            return Standing.UNINSTALLABLE
+        if job.state not in ("passed", *FAILED):
+            return Standing.ERROR
+        regressed = job.comparison and job.comparison.failed
+        if job.state in FAILED or regressed or (job.tests and job.tests.newly_failing):
+            if job.soft:
+                return Standing.SOFT
+            return Standing.ACCEPTED if self.accepted_by and acceptable(job) else Standing.FAILED
+        if job.unreadable or (job.measures and not job.comparison):
+            return Standing.SOFT if job.soft else Standing.ERROR
+        if job.tests and job.tests.failed:
+            return Standing.SOFT
+        if job.comparison and not _settled(job.comparison):
+            return Standing.UNPROVEN
+        return Standing.PASSED
+
+    @cached_property
+    def standings(self) -> dict[Standing, int]:
+        counted = Counter(map(self.standing, self.jobs))
+        return {standing: counted[standing] for standing in Standing if counted[standing]}
+
+    @property
+    def conclusion(self) -> Conclusion:
+        # GitHub lets a neutral check merge, so a build that was cut short is an error.
+        if self.error or self.superseded_by:
+            return "error"
+        if self.awaiting_approval or Standing.PENDING in self.standings:
+            return "pending"
+        return CONCLUSIONS.get(next(iter(self.standings), Standing.IRRELEVANT), "neutral")
+
+    @property
+    def summary(self) -> str:
+        """One line of plain text that fits a commit status. It holds no text from a job."""
+        if self.superseded_by:
+            return f"Superseded by {self.superseded_by[:7]}"
+        if self.error:
+            return "The build could not start"
+        if self.awaiting_approval:
+            return f"Waiting for a maintainer to approve {self.head[:7]}"
+        if set(self.standings) <= {Standing.HELD, Standing.IRRELEVANT}:
+            return "No job ran for this commit"
+        parts = [*self._alarms(), self._job_counts(), *self._benchmark_counts()]
+        while len("; ".join(parts)) > STATUS_LIMIT and len(parts) > 1:
+            parts.pop()
+        return "; ".join(parts)[:STATUS_LIMIT]
+
+    @cached_property
+    def _verdicts(self) -> Counter[Verdict]:
+        """Timings of the machine alone say nothing of the change, but a crash does."""
+        return Counter(
+            row.verdict
+            for job in self.jobs
+            if job.comparison
+            for row in job.comparison.rows
+            if job.comparison.measures_project or row.verdict is Verdict.BROKEN
+        )
+
+    def _alarms(self) -> list[str]:
+        alarms = [
+            f"{_count(self._verdicts[verdict], 'benchmark')} {verdict}"
+            for verdict in (Verdict.BROKEN, Verdict.REGRESSED)
+            if self._verdicts[verdict]
+        ]
+        failing = [job.tests for job in self.jobs if job.tests and not job.soft]
+        if names := {case.name for tests in failing for case in tests.newly_failing}:
+            compared = all(tests.compared for tests in failing if tests.newly_failing)
+            alarms.append(f"{_count(len(names), 'test')} {'newly ' * compared}failing")
+        return alarms
+
+    def _job_counts(self) -> str:
+        counted = {key: n for key, n in self.standings.items() if key is not Standing.IRRELEVANT}
+        (first, number), *rest = counted.items()
+        return ", ".join([f"{_count(number, 'job')} {first}", *(f"{n} {key}" for key, n in rest)])
+
+    def _benchmark_counts(self) -> list[str]:
+        order = (Verdict.IMPROVED, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.UNCHANGED)
+        counted = [(self._verdicts[verdict], verdict) for verdict in order]
+        words = [f"{number:,} {verdict}" for number, verdict in counted if number]
+        return [f"benchmarks: {', '.join(words)}"] if words else []
+
+
+def acceptable(job: JobReport) -> bool:
+    """Whether `/lockstep accept` answers its failure: a slowdown, or a job meant to go."""
+    if job.restored:
+        return True
+    if job.state != "passed" or not job.comparison:
+        return False
+    return Verdict.BROKEN not in job.comparison.counts
+
+
+def _settled(comparison: Comparison) -> bool:
+    """Whether it shows that the project got no slower."""
+    if not comparison.measures_project:
+        return False
+    if any(row.moved and row.verdict is Verdict.INCONCLUSIVE for row in comparison.rows):
+        return False
+    return not comparison.counts.keys().isdisjoint((Verdict.UNCHANGED, Verdict.IMPROVED))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

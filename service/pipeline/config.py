@@ -1,0 +1,96 @@
+"""Reads lockstep.toml, and checks what no single key shows."""
+
+import graphlib
+import re
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+
+from pydantic import ValidationError
+
+from service.pipeline.errors import FILE_NAME, ConfigError
+from service.pipeline.matrix import Cell, expand
+from service.pipeline.schema import File, Job
+from service.pipeline.values import suggestion
+from service.protocol.job import BUILTIN, JobSpec
+
+__all__ = ["FILE_NAME", "Config", "ConfigError", "load", "measuring_jobs"]
+
+MAX_BYTES = 256 * 1024
+MAX_JOBS = 1000
+BENCHMARK_FOLDER = "benchmarks"
+
+
+@dataclass(frozen=True)
+class Config:
+    file: File
+    cells: list[Cell]  # in the file's order
+    implicit: bool = False  # the file names no job, so it got `bench`
+
+
+def load(data: bytes | None, files: Collection[str]) -> Config:
+    """`data` is None where the commit has no lockstep.toml; `files` are the commit's paths."""
+    file = _parse(data or b"")
+    implicit = not file.jobs
+    if implicit:
+        has_own = any(p.startswith(f"{BENCHMARK_FOLDER}/") and p.endswith(".py") for p in files)
+        bench = Job(benchmarks=[BENCHMARK_FOLDER if has_own else BUILTIN])
+        file = file.model_copy(update={"jobs": {"bench": bench}})
+    _check_names(file)
+    cells: list[Cell] = []
+    for name in file.jobs:
+        cells += expand(file, name)
+        if len(cells) > MAX_JOBS:
+            fix = f"the limit is {MAX_JOBS:,} jobs, counting each cell; drop matrix values"
+            raise ConfigError.at(f"jobs.{name}", fix)
+    if len({cell.spec.label for cell in cells}) < len(cells):
+        raise ConfigError.at("jobs", "two matrix cells read alike; take ', ' out of their values")
+    return Config(file, cells, implicit)
+
+
+def measuring_jobs(config: Config) -> list[JobSpec]:
+    """Every cell of the benchmarks and results jobs, whatever their triggers."""
+    return [cell.spec for cell in config.cells if cell.spec.kind != "command"]
+
+
+def _parse(data: bytes) -> File:
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{FILE_NAME} is over {MAX_BYTES // 1024} KiB; move scripts into files")
+    try:
+        text = data.decode("utf-8-sig")
+        return File.model_validate(tomllib.loads(text, parse_float=Decimal))
+    except UnicodeDecodeError:
+        raise ConfigError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8") from None
+    except ValidationError as error:
+        raise ConfigError.of(error) from None
+    except RecursionError:
+        raise ConfigError(f"{FILE_NAME} nests its values too deeply") from None
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
+        raise ConfigError(f"{FILE_NAME} is not valid TOML: {error}{line}") from None
+
+
+def _check_names(file: File) -> None:
+    references = {f"schedules.{name}.jobs": each.jobs for name, each in file.schedules.items()}
+    seen = set()
+    for name, job in file.jobs.items():
+        # Commit messages name jobs in any letter case.
+        if name.lower() in seen:
+            raise ConfigError.at(f"jobs.{name}", "another job differs only in case; rename one")
+        seen.add(name.lower())
+        references |= {f"jobs.{name}.needs": job.needs, f"jobs.{name}.after": job.after}
+    for key, names in references.items():
+        for name in names:
+            if name not in file.jobs:
+                fix = f"no job is named {name!r}; {suggestion(name, file.jobs)}"
+                raise ConfigError.at(key, fix)
+    try:
+        waits = {name: job.needs + job.after for name, job in file.jobs.items()}
+        graphlib.TopologicalSorter(waits).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        key = "needs" if cycle[1] in file.jobs[cycle[0]].needs else "after"
+        fix = f"jobs wait in a circle ({' -> '.join(cycle)}); remove one of these links"
+        raise ConfigError.at(f"jobs.{cycle[0]}.{key}", fix) from None
