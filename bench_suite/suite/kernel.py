@@ -5,7 +5,7 @@ from types import ModuleType
 import numpy as np
 
 from bench_suite import Timed, benchmark
-from bench_suite.suite._checks import expect, expect_uniform, require
+from bench_suite.suite._checks import expect, expect_layout, expect_uniform, require
 from bench_suite.suite._data import MATRIX, Array, poisoned, seeded
 from bench_suite.suite._kernels import raw_kernel
 
@@ -67,4 +67,8 @@ def rand(xp: ModuleType) -> Timed:
         kernel(GRID, BLOCK, arguments)
         return out
 
-    return Timed(call, expect_uniform, bytes_moved=out.nbytes)
+    def check(result: Array) -> None:
+        expect_layout(result, MATRIX, "float32")
+        expect_uniform(result)
+
+    return Timed(call, check, bytes_moved=out.nbytes)
