@@ -1,0 +1,16 @@
+"""The options that settle what a result file leaves open."""
+
+import argparse
+
+
+def add_result_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", help="the unit of the rows for which a file gives none")
+    direction = parser.add_mutually_exclusive_group()
+    for word, value in ("higher", True), ("lower", False):
+        direction.add_argument(
+            f"--{word}-is-better",
+            dest="higher_is_better",
+            action="store_const",
+            const=value,
+            help=f"{word} values are better in the rows whose unit does not tell",
+        )
