@@ -31,6 +31,7 @@ class Benchmark:
     name: str
     set_up: Callable[..., Any]
     arguments: dict[str, Any]
+    labels: tuple[str, ...]
     threshold: float | None
     timeout: float
     gpu_only: bool
@@ -63,7 +64,15 @@ def benchmark(
             labels = {axis: label for axis, label, _ in cell}
             arguments = {axis: value for axis, _, value in cell}
             registered.append(
-                Benchmark(name.format(**labels), set_up, arguments, share, timeout, gpu_only)
+                Benchmark(
+                    name.format(**labels),
+                    set_up,
+                    arguments,
+                    tuple(map(str, labels.values())),
+                    share,
+                    timeout,
+                    gpu_only,
+                )
             )
         return set_up
 

@@ -38,6 +38,7 @@ def user_env(tmp_path):
     return inherited | {
         "LOCKSTEP_DATA_DIR": str(tmp_path / "data"),
         "LOCKSTEP_CACHE_DIR": str(tmp_path / "cache"),
+        "LOCKSTEP_LOCK_DIR": str(tmp_path / "locks"),
     }
 
 

@@ -1,0 +1,1 @@
+"""The process that times benchmarks, inside the tested project's environment."""

@@ -1,0 +1,141 @@
+"""Keeps a worker on its own side's code, and proves that it stayed there.
+
+Both sides importing one copy of the project would read as a false "unchanged".
+"""
+
+import filecmp
+import json
+import os
+import site
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from importlib import metadata
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+from bench_suite.definition import Benchmark
+
+OWN_FOLDER = Path(__file__).parents[1]
+
+
+class WrongSide(ImportError):
+    pass
+
+
+class Isolation:
+    def __init__(self, root: Path, foreign: list[Path], benchmark_paths: list[Path]) -> None:
+        self.root = root
+        self.foreign = foreign  # the other side, and the user's own checkout
+        self.benchmark_paths = benchmark_paths  # the head's, on both sides
+        files_root = Path(os.environ["LOCKSTEP_BENCHMARKS_ROOT"])
+        self.benchmark_packages = {
+            ".".join(path.relative_to(files_root).parts): path
+            for path in benchmark_paths
+            if path.is_dir() and path != files_root
+        }
+        own_files = [root / path.relative_to(files_root) for path in benchmark_paths]
+        # A virtual environment often lies inside the checkout, and is no part of the project.
+        libraries = [Path(each) for each in (*site.getsitepackages(), site.getusersitepackages())]
+        self.exempt = [*benchmark_paths, *own_files, *libraries, OWN_FOLDER]
+        self.seen: set[str] = set()
+        self.opened: list[str] = []
+        self.starts_programs = False
+        self.loads_project = False
+
+    def install(self, project_first: bool) -> None:
+        """Where set-up has installed the project, its built copy must win over the sources."""
+        sources = [str(path) for path in (self.root / "src", self.root) if path.is_dir()]
+        inherited = [str(self._own(Path(entry)) or entry) for entry in sys.path]
+        sys.path[:] = sources + inherited if project_first else inherited + sources
+        sys.meta_path.insert(0, self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        """Turns an editable install's answer, or a path that a benchmark added, to this side."""
+        if folder := self.benchmark_packages.get(name):
+            return PathFinder.find_spec(name, [str(folder.parent)])
+        finders = (each for each in sys.meta_path if each is not self)
+        answers = (each.find_spec(name, path, target) for each in finders)
+        spec = next(filter(None, answers), None)
+        if spec is None:
+            return None
+        locations = list(spec.submodule_search_locations or [])
+        place = locations[0] if locations else spec.origin if spec.has_location else None
+        own = self._own(Path(place)) if place else None
+        if own is None:
+            return spec
+        if found := PathFinder.find_spec(name, [str(own.parent)]):
+            return found
+        if (own / "__init__.py").exists():  # a folder that is installed under another name
+            return spec_from_file_location(name, own / "__init__.py")
+        raise WrongSide(
+            f"{name} is in {place} but not in this commit: if it is built, give "
+            "lockstep.toml a `setup` that builds it"
+        )
+
+    def watch_files(self) -> None:
+        """Kernels read as text, libraries loaded by ctypes and programs are project code too."""
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in ("open", "ctypes.dlopen") and isinstance(arguments[0], str | os.PathLike):
+                self.opened.append(os.path.abspath(arguments[0]))  # noqa: PTH100
+            elif event in ("subprocess.Popen", "os.system"):
+                self.starts_programs = True
+
+        sys.addaudithook(hook)
+
+    def verify(self, benchmark: Benchmark) -> bool:
+        """Raise if anything came from another copy. Says whether the project's code has run."""
+        modules = (vars(each).get("__file__") for each in _modules())
+        opened = (each for each in self.opened if not each.endswith(".pyc"))
+        for file in {*filter(None, modules), *opened} - self.seen:
+            path = Path(file)
+            if (own := self._own(path)) and path.is_file() and not _same(path, own):
+                raise WrongSide(
+                    f"it read {path}, another copy's file: name the project's files from the "
+                    "current folder, not from __file__"
+                )
+            self.seen.add(file)
+            in_sources = path.is_relative_to(self.root) and not self._is_exempt(path)
+            self.loads_project |= in_sources or path in self._installed_files
+        built_in = benchmark.set_up.__module__.startswith("bench_suite.")
+        self.loads_project |= self.starts_programs and not built_in
+        self.opened, self.starts_programs = [], False
+        return self.loads_project
+
+    def _is_exempt(self, path: Path) -> bool:
+        return any(path.is_relative_to(each) for each in self.exempt)
+
+    def _own(self, path: Path) -> Path | None:
+        """This side's counterpart of a path in another copy of the project."""
+        for other in self.foreign:
+            if str(path).startswith(str(other)) and path.is_relative_to(other):
+                if path.is_relative_to(self.root) or self._is_exempt(path):
+                    return None
+                return self.root / path.relative_to(other)
+        return None
+
+    @cached_property
+    def _installed_files(self) -> set[Path]:
+        """What set-up installed from this side's sources."""
+        files: set[Path] = set()
+        for distribution in metadata.distributions():
+            url = json.loads(distribution.read_text("direct_url.json") or "{}").get("url", "")
+            if Path(unquote(urlparse(url).path)).is_relative_to(self.root):
+                files.update(Path(file.locate()) for file in distribution.files or [])
+        return files
+
+
+def _modules() -> list[ModuleType]:
+    """Lazy modules load when they are asked anything, so only plain ones are asked."""
+    return [each for each in list(sys.modules.values()) if type(each) is ModuleType]
+
+
+def _same(one: Path, other: Path) -> bool:
+    return other.is_file() and filecmp.cmp(one, other, shallow=False)

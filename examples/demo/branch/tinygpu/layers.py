@@ -1,0 +1,10 @@
+def softmax(xp, x):
+    def shifted():
+        return xp.exp(x - x.max(axis=-1, keepdims=True))
+
+    return shifted() / shifted().sum(axis=-1, keepdims=True)
+
+
+def layer_norm(xp, x, epsilon=1e-5):
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return centred / xp.sqrt((centred * centred).mean(axis=-1, keepdims=True) + epsilon)

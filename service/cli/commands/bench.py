@@ -1,0 +1,146 @@
+"""Time the working tree against its merge-base, with no server."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from service.cli.main import FAILED, FINE
+from service.cli.progress import progress_bar
+from service.errors import LockstepError
+from service.git.repository import GitError, Repository
+from service.pipeline import config
+from service.protocol.job import BUILTIN, JobSpec
+from service.reports.output import FORMATS, show
+from service.reports.text import one_line
+from service.runners.local import prepared
+from service.runners.scratch import empty_repository
+
+MAIN_BRANCHES = [
+    f"refs/{place}/{name}"
+    for place in ("remotes/upstream", "remotes/origin", "heads")
+    for name in ("HEAD", "main", "master")
+]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help=f"benchmark folders or files, or `{BUILTIN}`, in place of the job's",
+    )
+    against = parser.add_mutually_exclusive_group()
+    against.add_argument(
+        "--base", metavar="REF", help="take the merge-base with REF, not with the main branch"
+    )
+    against.add_argument("--alone", action="store_true", help="time the working tree alone")
+    parser.add_argument(
+        "-k", dest="keyword", default="", metavar="TEXT", help="only names that hold TEXT"
+    )
+    parser.add_argument("--job", help="the job of lockstep.toml to run; by default the first")
+    parser.add_argument(
+        "--backend", choices=["cuda", "cpu"], type=str.lower, help="by default cuda, given a GPU"
+    )
+    parser.add_argument("--list", action="store_true", help="print a name a line, and time nothing")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write a file for `compare`")
+    parser.add_argument("--format", choices=FORMATS, type=str.lower, default="table")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.save and not arguments.save.absolute().parent.is_dir():
+        raise LockstepError(f"cannot save {arguments.save}: its folder does not exist")
+    with ExitStack() as stack:
+        try:
+            repository = Repository.containing(Path.cwd())
+        except GitError:
+            if not (arguments.list or arguments.alone) or set(arguments.paths) - {BUILTIN}:
+                raise
+            repository = stack.enter_context(empty_repository())
+        spec = _chosen_job(repository, arguments.job, arguments.paths)
+        if arguments.list:
+            return _list(repository, spec, arguments.keyword)
+        return _bench(repository, spec, arguments)
+
+
+def _bench(repository: Repository, spec: JobSpec, arguments: argparse.Namespace) -> int:
+    from service.analysis.verdicts import compare
+    from service.formats import lockstep
+    from service.runners.measure import measure
+
+    base = None if arguments.alone else _merge_base(repository, arguments.base)
+    sides = prepared(
+        repository, spec, head=None, base=base, backend=arguments.backend, keyword=arguments.keyword
+    )
+    with sides as request, progress_bar() as progress:
+        measurement = measure(request, progress)
+    comparison = compare(measurement)
+    try:
+        if arguments.save:
+            arguments.save.write_bytes(lockstep.write(measurement))
+    finally:
+        show(comparison, arguments.format, "working tree", (base or "none")[:7])
+    return FAILED if comparison.failed else FINE
+
+
+def _list(repository: Repository, spec: JobSpec, keyword: str) -> int:
+    from service.runners.survey import list_benchmarks, roles_of
+
+    if spec.kind == "results":
+        raise LockstepError(f"the job {spec.label!r} names its benchmarks only by running them")
+    with prepared(
+        repository, spec, head=None, base=None, backend="cpu", keyword=keyword
+    ) as request:
+        listing = list_benchmarks(request, roles_of(request)[0])
+    for benchmark in listing.benchmarks:
+        print(one_line(benchmark.name))
+    for place, error in listing.errors.items():
+        print(one_line(f"lockstep: {place}: {error}", 1000), file=sys.stderr)
+    return FAILED if listing.errors else FINE
+
+
+def _chosen_job(repository: Repository, name: str | None, paths: list[str]) -> JobSpec:
+    file = repository.path / config.FILE_NAME
+    folder = repository.path / config.BENCHMARK_FOLDER
+    files = [str(each.relative_to(repository.path)) for each in folder.rglob("*.py")]
+    loaded = config.load(file.read_bytes() if file.exists() else None, files)
+    jobs = config.measuring_jobs(loaded)
+    labels = ", ".join(repr(job.label) for job in jobs)
+    if name:
+        jobs = [job for job in jobs if name.casefold() in (job.name.lower(), job.label.casefold())]
+        if not jobs:
+            raise LockstepError(f"no job that measures is named {name!r}; choose from {labels}")
+    elif not jobs:
+        (usual,) = config.measuring_jobs(config.load(None, files))
+        jobs = [usual.model_copy(update={"setup": loaded.file.setup})]
+    if len(jobs) > 1:
+        print(f"Running {jobs[0].label!r}; --job chooses among {labels}", file=sys.stderr)
+    if not paths:
+        return jobs[0]
+    chosen = [path if path == BUILTIN else _within(repository, path) for path in paths]
+    return jobs[0].model_copy(update={"kind": "benchmarks", "benchmarks": chosen, "worker": None})
+
+
+def _within(repository: Repository, path: str) -> str:
+    place = Path(path).resolve()
+    if not place.exists() or not place.is_relative_to(repository.path):
+        raise LockstepError(f"{path} is no file or folder of {repository.path}")
+    return str(place.relative_to(repository.path))
+
+
+def _merge_base(repository: Repository, ref: str | None) -> str:
+    head = repository.find("HEAD")
+    if head is None:
+        raise LockstepError("there is no commit to compare with yet: commit, or pass --alone")
+    if ref:
+        if base := repository.merge_base(head, ref):
+            return base
+        raise LockstepError(f"{ref!r} shares no history with HEAD; is this a shallow clone?")
+    present = repository.text("for-each-ref", "--format=%(refname)", *MAIN_BRANCHES).split()
+    current = repository.text("rev-parse", "--symbolic-full-name", "HEAD")
+    # Of several copies of the main branch, git takes the one that this work left last.
+    copies = [each for each in present if each != current] or present
+    try:
+        return repository.text("merge-base", head, *copies)
+    except GitError:
+        raise LockstepError("found no main branch that HEAD comes from: pass --base REF") from None

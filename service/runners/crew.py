@@ -1,0 +1,155 @@
+"""Workers that are alive together, and take turns."""
+
+import os
+import random
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import psutil
+
+from service.errors import LockstepError
+from service.protocol.measure import MeasureRequest
+from service.reports.text import one_line
+from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
+
+
+class CannotStart(LockstepError):
+    def __init__(self, role: Role, reply: Reply) -> None:
+        super().__init__(f"the {role.name}'s worker would not start: {reply['broken']}")
+        self.role, self.reply = role, reply
+
+
+class Failed(Exception):
+    """A benchmark broke, or skipped itself, in one worker."""
+
+    def __init__(self, role: Role, reply: Reply) -> None:
+        self.role, self.reply = role, reply
+
+
+@dataclass(frozen=True)
+class Slicing:
+    rounds: int
+    seconds: float
+    settle: bool  # whether each slice begins with untimed calls
+    pinned: bool
+    timeout: float
+
+
+class Crew:
+    def __init__(self, request: MeasureRequest, roles: Sequence[Role], scouts: bool = False):
+        self.request, self.roles, self.scouts = request, roles, scouts
+        self.workers: list[Worker] = []
+        self.cores = os.sched_getaffinity(0)
+        self.core: int | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            for role in self.roles:
+                self.workers.append(Worker(self.request, role, self.scouts))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self.workers:
+            worker.kill()
+        while self.workers:
+            self.workers.pop().close()
+
+    def greet(self, workers: Sequence[Worker] = ()) -> None:
+        for worker in workers or self.workers:
+            self._check_start(worker, worker.greet())
+
+    def start(self, workers: Sequence[Worker] = ()) -> None:
+        """Open the device."""
+        workers = workers or self.workers
+        for worker, reply in zip(workers, self.ask(workers, "start", START_TIMEOUT), strict=True):
+            self._check_start(worker, reply)
+
+    def mend(self) -> None:
+        """Replace the workers that a benchmark has ended."""
+        fresh = []
+        for index, worker in enumerate(self.workers):
+            if worker.ended:
+                self.workers[index] = Worker(self.request, worker.role, self.scouts)
+                fresh.append(self.workers[index])
+                worker.close()
+        if fresh:
+            self.greet(fresh)
+            self.start(fresh)
+
+    def ask(
+        self, workers: Sequence[Worker], do: str, timeout: float, **arguments: object
+    ) -> list[Reply]:
+        """All at once, on every core. In a new order each time, so that no side is always first."""
+        for worker in random.sample(workers, len(workers)):
+            worker.send(do, **arguments)
+        return [worker.receive(timeout) for worker in workers]
+
+    def prepare(self, workers: Sequence[Worker], name: str, timeout: float) -> None:
+        replies = self.ask(workers, "prepare", timeout, name=name, check=False)
+        for worker, reply in zip(workers, replies, strict=True):
+            _check(worker, reply)
+
+    def take_slices(self, workers: Sequence[Worker], slicing: Slicing) -> np.ndarray:
+        """Mean ns a call: a row a round, a column a worker."""
+        times = np.empty((slicing.rounds, len(workers)))
+        with self._taking_turns(workers, slicing.pinned):
+            for turn in range(slicing.rounds):
+                for index in random.sample(range(len(workers)), len(workers)):
+                    worker = workers[index]
+                    worker.send("time", seconds=slicing.seconds, settle=slicing.settle)
+                    worker.resume()
+                    reply = worker.receive(slicing.timeout)
+                    worker.pause()
+                    times[turn, index] = _check(worker, reply, needs="time")["time"]
+        return times
+
+    @contextmanager
+    def _taking_turns(self, workers: Sequence[Worker], pinned: bool) -> Iterator[None]:
+        if self.core is None:
+            self.core = _idle_core(self.cores)
+        cores = {self.core} if pinned else self.cores
+        try:
+            for worker in self.workers:
+                worker.pause()
+            for worker in workers:
+                worker.run_on(cores)
+            # Sharing their core keeps it awake between slices, and its clock steady.
+            os.sched_setaffinity(0, cores)
+            yield
+        finally:
+            os.sched_setaffinity(0, self.cores)
+            for worker in self.workers:
+                worker.run_on(self.cores)
+                worker.resume()
+
+    def _check_start(self, worker: Worker, reply: Reply) -> None:
+        if "broken" in reply:
+            show_output(worker)
+            raise CannotStart(worker.role, reply)
+
+
+def show_output(worker: Worker) -> None:
+    for line in worker.take_output().splitlines():
+        print(f"[{worker.role.name}] {one_line(line, 500)}", file=sys.stderr)
+
+
+def _check(worker: Worker, reply: Reply, needs: str | None = None) -> Reply:
+    if "broken" in reply or "skipped" in reply:
+        show_output(worker)
+        raise Failed(worker.role, reply)
+    if needs and needs not in reply:
+        raise Failed(worker.role, {"broken": f"its worker's reply has no {needs!r}"})
+    return reply
+
+
+def _idle_core(allowed: set[int]) -> int:
+    """At random among the idlest, so that measurements on a host's other cards keep apart."""
+    load = dict(enumerate(psutil.cpu_percent(0.02, percpu=True)))
+    return min(allowed, key=lambda core: (load.get(core, 0), random.random()))

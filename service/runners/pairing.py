@@ -1,0 +1,182 @@
+"""The paired method: generations of fresh workers, timed in shuffled slices, stage by stage."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.analysis.measurement import Generation, Profile
+from service.analysis.slices import process_values
+from service.analysis.verdicts import STAGES, judge, wants_more
+from service.protocol.measure import MeasureRequest
+from service.reports.text import plural
+from service.runners.crew import Crew, Failed, Slicing, show_output
+from service.runners.machine import Machine
+from service.runners.progress import Progress
+from service.runners.survey import Entry, roles_of
+from service.runners.workers import Role, Worker
+
+Recorder = Callable[[str, int, np.ndarray, np.ndarray], None]  # name, stage, slices, is_head
+
+
+@dataclass(frozen=True)
+class Method:
+    pairs: int = 16  # fresh processes a side, for each row and stage
+    live_pairs: int = 8
+    rounds: int = 4
+    slice_seconds: float = 0.001
+    row_seconds: float = 3  # for each stage: a slow row gets fewer rounds, then fewer processes
+    fewest_pairs: int = 3
+    slow_call_seconds: float = 0.02  # past it, a switch of process costs nothing to speak of
+
+
+METHODS = {"cuda": Method(), "cpu": Method(pairs=6, live_pairs=6, rounds=12)}
+
+
+class Pairing:
+    def __init__(
+        self,
+        request: MeasureRequest,
+        machine: Machine,
+        progress: Progress,
+        method: Method,
+        record: Recorder | None = None,
+    ) -> None:
+        self.request, self.machine, self.progress = request, machine, progress
+        self.method, self.record = method, record
+        self.roles = roles_of(request)
+
+    def run(self, entries: Sequence[Entry]) -> None:
+        pending = [entry for entry in entries if entry.roles]
+        for stage in range(STAGES):
+            self._run_stage(stage, pending)
+            size = sum(entry.measured.outcome == "measured" for entry in entries)
+            pending = [entry for entry in pending if self._is_worth_more(entry, size)]
+        if self.request.backend == "cuda":
+            self._profile([entry for entry in entries if _has_moved(entry, size)])
+
+    def _is_worth_more(self, entry: Entry, suite_size: int) -> bool:
+        if not wants_more(entry.measured, suite_size):
+            return False
+        # A row of seconds would take minutes to pin down, so it goes on only under suspicion.
+        return self._fits_budget(entry, self.method.fewest_pairs) or _has_moved(entry, suite_size)
+
+    def _fits_budget(self, entry: Entry, pairs: int) -> bool:
+        return 4 * pairs * entry.call_seconds <= self.method.row_seconds  # a warm-up and a slice
+
+    def _pairs(self, entry: Entry) -> int:
+        method = self.method
+        choices = range(method.fewest_pairs, method.pairs + 1)
+        return max((n for n in choices if self._fits_budget(entry, n)), default=method.fewest_pairs)
+
+    def _slicing(self, entry: Entry) -> Slicing:
+        method = self.method
+        settle = entry.call_seconds < method.slow_call_seconds
+        per_round = 2 * self._pairs(entry) * entry.call_seconds * (1 + settle)
+        return Slicing(
+            rounds=max(1, min(method.rounds, int(method.row_seconds / per_round))),
+            seconds=method.slice_seconds,
+            settle=settle,
+            pinned=not entry.threaded,  # one core would hide a loss of parallelism
+            timeout=entry.timeout,
+        )
+
+    def _run_stage(self, stage: int, entries: Sequence[Entry]) -> None:
+        owed = {entry.measured.name: self._pairs(entry) for entry in entries}
+        total = sum(owed.values())
+        step = f"Timing {plural(len(entries), 'benchmark')}" + (" again" if stage else "")
+
+        def width(entry: Entry) -> int:
+            """Rounded down to a power of two, so that rows of like size share their workers."""
+            if entry.room < self.method.live_pairs:
+                return min(
+                    entry.room and 2 ** int(math.log2(entry.room)), owed[entry.measured.name]
+                )
+            return min(self.method.live_pairs, owed[entry.measured.name])
+
+        while waiting := [each for each in entries if each.roles and owed[each.measured.name] > 0]:
+            pairs = max(map(width, waiting))
+            # Where the sides cannot live together, they live one after the other.
+            lineups = [self.roles * pairs] if pairs else [[role] for role in self.roles]
+            taking_part = [entry for entry in waiting if entry.room >= pairs]
+            found = {entry.measured.name: Generation(stage, [], []) for entry in taking_part}
+            for lineup in random.sample(lineups, len(lineups)):
+                self.machine.observe_idle()
+                with Crew(self.request, random.sample(lineup, len(lineup))) as crew:
+                    self.progress(step, total - sum(owed.values()), total)
+                    crew.greet()
+                    crew.start()
+                    for done, entry in enumerate(taking_part, 1):
+                        name = entry.measured.name
+                        self._time(crew, entry, min(pairs, owed[name]), found[name])
+                        self.progress(
+                            step, total - sum(owed.values()) + done * max(pairs, 1), total
+                        )
+            for entry in taking_part:
+                generation = found[entry.measured.name]
+                if generation.head:
+                    entry.measured.generations.append(generation)
+                    owed[entry.measured.name] -= len(generation.head)
+
+    def _time(self, crew: Crew, entry: Entry, pairs: int, generation: Generation) -> None:
+        workers = [each for role in entry.roles for each in _playing(crew, role)[: pairs or 1]]
+        if not workers:
+            return
+        try:
+            crew.prepare(workers, entry.measured.name, entry.timeout)
+            times = crew.take_slices(workers, self._slicing(entry))
+        except Failed as failure:
+            if failure.reply.get("out_of_memory") and pairs:
+                entry.room = pairs // 2  # something else has taken memory since the survey
+            else:
+                entry.fail(failure.role, failure.reply)
+        else:
+            self.machine.observe_load()
+            is_head = np.array([worker.role.name == "head" for worker in workers])
+            values = process_values(times, is_head)
+            generation.base.extend(values[~is_head].tolist())
+            generation.head.extend(values[is_head].tolist())
+            if self.record:
+                self.record(entry.measured.name, generation.stage, times, is_head)
+        crew.ask([each for each in workers if not each.ended], "release", entry.timeout)
+        crew.mend()
+
+    def _profile(self, entries: Sequence[Entry]) -> None:
+        """Say where the time of the rows that moved went."""
+        entries = [each for each in entries if self._fits_budget(each, self.method.fewest_pairs)]
+        if not entries:
+            return
+        self.progress("Profiling the rows that moved", 0, 1)
+        together = all(entry.room for entry in entries)
+        for lineup in [self.roles] if together else [[role] for role in self.roles]:
+            with Crew(self.request, lineup) as crew:
+                crew.greet()
+                crew.start()
+                for entry in entries:
+                    for worker in crew.workers:
+                        setattr(entry.measured, f"{worker.role.name}_profile", _of(worker, entry))
+                    crew.mend()
+
+
+def _playing(crew: Crew, role: Role) -> list[Worker]:
+    return [worker for worker in crew.workers if worker.role == role]
+
+
+def _has_moved(entry: Entry, suite_size: int) -> bool:
+    measured = entry.measured
+    ratio = judge(measured, suite_size).ratio if measured.outcome == "measured" else None
+    return ratio is not None and abs(math.log(ratio)) > math.log1p(measured.threshold)
+
+
+def _of(worker: Worker, entry: Entry) -> Profile | None:
+    reply = worker.ask("prepare", entry.timeout, name=entry.measured.name, check=False)
+    if "broken" not in reply:
+        calls = max(3, min(31, int(0.02 / entry.call_seconds)))
+        reply = worker.ask("profile", entry.timeout, calls=calls)
+    if "broken" in reply:
+        show_output(worker)
+        return None
+    worker.ask("release", entry.timeout)
+    return Profile(reply.get("kernel_time"), reply.get("launches"), reply.get("peak_bytes"))

@@ -1,0 +1,233 @@
+"""The first pass: which benchmarks there are, whether each is right, and what each needs."""
+
+import filecmp
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from service.analysis.measurement import Measured, Outcome
+from service.errors import LockstepError
+from service.protocol.job import BUILTIN
+from service.protocol.measure import MeasureRequest
+from service.runners.crew import CannotStart, Crew, show_output
+from service.runners.machine import Machine
+from service.runners.progress import Progress
+from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
+
+MAX_BENCHMARKS = 20_000
+MAX_REASON = 500
+
+
+class Listed(BaseModel):
+    name: str = Field(min_length=1, max_length=300)
+    definition: str = ""
+    threshold: float | None = Field(default=None, gt=0)
+    timeout: float = Field(default=120, gt=0)
+
+
+class Listing(BaseModel):
+    benchmarks: list[Listed] = Field(default=[], max_length=MAX_BENCHMARKS)
+    errors: dict[str, str] = {}
+
+
+@dataclass
+class Entry:
+    """One benchmark on its way through a measurement."""
+
+    measured: Measured
+    timeout: float
+    roles: list[Role]  # those that can still run it
+    replies: dict[str, Reply] = field(default_factory=dict)  # the scouts', by role
+    room: int = 0  # pairs of workers that fit at once; 0 if the sides must take turns to live
+
+    @property
+    def call_seconds(self) -> float:
+        return float(max(self.replies[role.name]["time"] for role in self.roles)) / 1e9
+
+    @property
+    def threaded(self) -> bool:
+        return any(reply.get("threaded") for reply in self.replies.values())
+
+    def fail(self, role: Role, reply: Reply) -> None:
+        outcome: Outcome = "skipped" if "skipped" in reply else "broken"
+        reason = str(reply[outcome])[:MAX_REASON]
+        if role.name == "head":
+            self.measured.outcome, self.measured.reason, self.roles = outcome, reason, []
+        elif role in self.roles:
+            self.measured.outcome, self.measured.reason = "added", f"on the base: {reason}"
+            self.roles.remove(role)
+
+
+def roles_of(request: MeasureRequest) -> list[Role]:
+    """The head first. Its benchmark files run against both sides' code."""
+    sides = {"head": request.head, "base": request.base}
+    return [Role(name, side, request.head.root) for name, side in sides.items() if side]
+
+
+def list_benchmarks(request: MeasureRequest, role: Role) -> Listing:
+    """Opens no device."""
+    with Crew(request, [role]) as crew:
+        crew.greet()
+        return _listing(request, crew.workers[0])
+
+
+class Survey:
+    def __init__(self, request: MeasureRequest, machine: Machine, progress: Progress) -> None:
+        self.request, self.machine, self.progress = request, machine, progress
+        self.roles = roles_of(request)
+        self.entries: list[Entry] = []
+        self.never_ran: list[Measured] = []  # removed benchmarks, and files that do not load
+
+    def run(self) -> None:
+        self._list()
+        runnable = [entry for entry in self.entries if entry.roles]
+        together = len(self.roles) == 1 or not self.machine.exclusive
+        if together:
+            self._scout(self.roles, runnable, alone=False)
+        crowded = [each for each in runnable if not together or _ran_out_of_memory(each)]
+        for role in self.roles if crowded else []:
+            self._scout([role], crowded, alone=True)
+        for entry in runnable:
+            _conclude(entry)
+        self._time_old_definitions()
+
+    @property
+    def loads_project(self) -> bool:
+        """Another language's worker need not say, and is then taken to."""
+        replies = [each for entry in self.entries for each in entry.replies.values()]
+        return any(each.get("loads_project", True) for each in replies if "time" in each)
+
+    def _list(self) -> None:
+        request, base = self.request, self.request.base
+        self.progress("Finding the benchmarks", 0, 1)
+        self.old_role = Role("base", base, base.root) if base else None
+        changed_files = [self.old_role] if self.old_role and _files_differ(request) else []
+        with Crew(request, self.roles + changed_files) as crew:
+            crew.greet(crew.workers[:1])
+            head = _listing(request, crew.workers[0])
+            on_base = [_base_listing(request, crew, worker) for worker in crew.workers[1:]]
+        if not head.benchmarks and not head.errors:
+            where = ", ".join(request.spec.benchmarks) or "the worker"
+            matching = f" whose name holds {request.keyword!r}" if request.keyword else ""
+            raise LockstepError(f"found no benchmark{matching} in {where}")
+
+        runs_on_base = {each.name: each for each in on_base[0].benchmarks} if on_base else {}
+        old = {each.name: each for each in on_base[-1].benchmarks} if on_base else {}
+        for listed in head.benchmarks:
+            before = old.pop(listed.name, listed)
+            measured = Measured(
+                listed.name,
+                threshold=before.threshold or request.spec.threshold,
+                definition=listed.definition,
+                edited=before.definition != listed.definition,
+            )
+            entry = Entry(measured, listed.timeout, list(self.roles))
+            same = runs_on_base.get(listed.name)
+            if on_base and (same is None or same.definition != listed.definition):
+                cause = next(iter(on_base[0].errors.values()), "it is not listed there")
+                entry.fail(self.roles[1], {"broken": cause})
+            self.entries.append(entry)
+        self.never_ran = [
+            Measured(name, outcome="broken", reason=error[:MAX_REASON])
+            for name, error in head.errors.items()
+        ] + [Measured(name, outcome="removed") for name in old if name not in head.errors]
+
+    def _scout(self, roles: Sequence[Role], entries: Sequence[Entry], alone: bool) -> None:
+        """Compile, check and size each benchmark, in workers whose times count for nothing."""
+        roles = [role for role in roles if any(role in entry.roles for entry in entries)]
+        if not roles:
+            return
+        self.machine.observe_idle()
+        with Crew(self.request, roles, scouts=True) as crew:
+            crew.greet()
+            crew.start()
+            for done, entry in enumerate(entries):
+                self.progress("Checking results", done, len(entries))
+                workers = [worker for worker in crew.workers if worker.role in entry.roles]
+                name = entry.measured.name
+                replies = crew.ask(workers, "prepare", entry.timeout, name=name, check=True)
+                entry.room = 0 if alone else self.machine.room_for(crew.workers)
+                for worker, reply in zip(workers, replies, strict=True):
+                    entry.replies[worker.role.name] = reply
+                    show_output(worker)
+                crew.mend()
+                crew.ask(crew.workers, "release", entry.timeout)
+                crew.mend()
+            if self.machine.copy_rate is None:
+                reply = crew.workers[0].ask("copy_rate", START_TIMEOUT)
+                self.machine.copy_rate = reply.get("copy_rate")
+
+    def _time_old_definitions(self) -> None:
+        edited = [entry for entry in self.entries if entry.measured.edited and entry.roles]
+        if not edited or not self.old_role:
+            return
+        with Crew(self.request, [self.old_role]) as crew:
+            crew.greet()
+            crew.start()
+            for entry in edited:
+                worker, name = crew.workers[0], entry.measured.name
+                if "time" in worker.ask("prepare", entry.timeout, name=name, check=True):
+                    reply = worker.ask("time", entry.timeout, seconds=0.05, settle=True)
+                    entry.measured.old_definition_value = reply.get("time")
+                crew.mend()
+
+
+def _listing(request: MeasureRequest, worker: Worker) -> Listing:
+    reply = worker.ask("list", START_TIMEOUT)
+    if worker.role.name == "head":
+        show_output(worker)
+    if "broken" in reply:
+        raise CannotStart(worker.role, reply)
+    try:
+        listing = Listing.model_validate(reply)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise LockstepError(f"the list of benchmarks: {place}: {first['msg']}") from None
+    keyword = request.keyword.casefold()
+    listing.benchmarks = [each for each in listing.benchmarks if keyword in each.name.casefold()]
+    return listing
+
+
+def _base_listing(request: MeasureRequest, crew: Crew, worker: Worker) -> Listing:
+    """The commit that adds the benchmarks, or mends them, has a base that cannot list them."""
+    try:
+        crew.greet([worker])
+        return _listing(request, worker)
+    except CannotStart as error:
+        return Listing(errors={"worker": error.reply["broken"]})
+
+
+def _files_differ(request: MeasureRequest) -> bool:
+    assert request.base
+    if request.spec.worker:
+        return True  # there is no telling which files it reads
+    for path in set(request.spec.benchmarks) - {BUILTIN}:
+        base, head = (set(_sources(side.root, path)) for side in (request.base, request.head))
+        alike, _, _ = filecmp.cmpfiles(request.base.root, request.head.root, head, shallow=False)
+        if base != head or len(alike) < len(head):
+            return True
+    return False
+
+
+def _sources(root: Path, path: str) -> Iterator[Path]:
+    place = root / path
+    return (file.relative_to(root) for file in (place, *place.rglob("*.py")) if file.is_file())
+
+
+def _ran_out_of_memory(entry: Entry) -> bool:
+    return any(reply.get("out_of_memory") for reply in entry.replies.values())
+
+
+def _conclude(entry: Entry) -> None:
+    head = entry.replies["head"]
+    entry.measured.bytes_moved = head.get("bytes_moved")
+    entry.measured.operations = head.get("operations")
+    if len(entry.replies) > 1 and all(each.get("out_of_memory") for each in entry.replies.values()):
+        entry.replies["head"] = {"skipped": "it needs more memory than this machine has free"}
+    for role in list(entry.roles):
+        reply = entry.replies[role.name]
+        if "time" not in reply:
+            entry.fail(role, {"broken": "its worker's reply has no 'time'"} | reply)
