@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Outcome = Literal["passed", "failed", "skipped"]
@@ -38,6 +38,16 @@ class Findings:
     compared: bool = False  # if not, nothing is known of the base, and every failure counts as new
 
 
+def merge_attempt(earlier: Case, later: Case) -> Case:
+    """One test that ran twice. A skip says nothing, so it never wipes out an outcome."""
+    if later.outcome == "skipped":
+        return earlier
+    flipped = earlier.outcome not in ("skipped", later.outcome)
+    message = later.message or (earlier.message if earlier.outcome != "skipped" else "")
+    flaky = earlier.flaky or later.flaky or flipped
+    return replace(later, name=earlier.name, message=message, flaky=flaky)
+
+
 def counts(cases: Iterable[Case]) -> dict[str, int]:
     counted = Counter(case.outcome for case in cases)
     return {"passed": counted["passed"], "failed": counted["failed"], "skipped": counted["skipped"]}
@@ -60,7 +70,9 @@ def classify(
 ) -> Findings:
     """`flaky` is `flaky_names` of every run of the head in this environment."""
     failed_before = {case.name for case in base or () if case.outcome == "failed"}
-    new, old, unsteady, fixed = [], [], [], 0
+    new: list[Case] = []
+    old: list[Case] = []
+    unsteady, fixed = [], 0
     for case in head:
         if case.flaky or (case.name in flaky and case.outcome != "skipped"):
             unsteady.append(case)

@@ -1,0 +1,45 @@
+"""Test reports, recognised by their content."""
+
+from collections.abc import Iterable
+
+from service.analysis.tests import Case, merge_attempt
+from service.errors import LockstepError
+from service.formats.tests import junit, parallel_runner
+
+MAX_BYTES = 256 * 2**20
+
+
+def recognises(data: bytes) -> bool:
+    return junit.recognises(data) or parallel_runner.recognises(data)
+
+
+def read(data: bytes, name: str) -> list[Case]:
+    try:
+        if len(data) > MAX_BYTES:
+            raise LockstepError(f"it is over the limit of {MAX_BYTES // 2**20} MiB; split it")
+        if junit.recognises(data):
+            return junit.read(data)
+        if parallel_runner.recognises(data):
+            return parallel_runner.read(data)
+        what = "neither JUnit XML nor a ParallelTestRunner table" if data.strip() else "empty"
+        raise LockstepError(f"it is {what}")
+    except LockstepError as error:
+        raise LockstepError(f"cannot read the test report {name}: {error}") from None
+
+
+def from_log(log: bytes) -> list[Case] | None:
+    """The tests of a job whose log holds ParallelTestRunner's table."""
+    try:
+        return parallel_runner.read(log) if parallel_runner.recognises(log) else None
+    except LockstepError:
+        return None  # the job promised no report, so its exit status speaks alone
+
+
+def combine(reports: Iterable[list[Case]]) -> list[Case]:
+    """One job's several files. They have no order, so a failure in any of them stands."""
+    found: dict[str, Case] = {}
+    for case in (case for report in reports for case in report):
+        if other := found.get(case.name):
+            case = merge_attempt(*sorted((other, case), key=lambda each: each.outcome == "failed"))
+        found[case.name] = case
+    return list(found.values())

@@ -1,0 +1,169 @@
+"""JUnit XML, as pytest, ReTestItems, TestReports, GoogleTest, CTest and Surefire write it.
+
+The counts in its headers are often of something else, so only the test cases are read.
+"""
+
+import re
+import zlib
+from collections import Counter
+from xml.parsers import expat
+
+from service.analysis.tests import Case, merge_attempt
+from service.errors import LockstepError
+from service.formats.tests import fields
+
+MAX_DEPTH = 100
+MAX_TAG_BYTES = 16 * 2**20
+CHUNK = 2**20
+FIRST_ELEMENT = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\])?\s*>)*+<testsuites?\b",
+    re.DOTALL,
+)
+# XML forbids the escape character, yet coloured output gets into messages.
+COLOURS = (
+    re.compile(rb"\x1b(?:\[[\d;]*[A-Za-z])?"),
+    re.compile(rb"&#(?:27|x1[bB]);(?:\[[\d;]*m)?"),
+)
+PYTEST_CAUSE = re.compile(r"^ *E(?: {3}| |$)(.*)", re.MULTILINE)
+PYTEST_PLACE = re.compile(r"\S+:\d+: \w+")
+FAILURES = ("failure", "error")
+SKIPS = ("skipped", "skip")
+EARLIER_FAILURES = ("flakyFailure", "flakyError")
+NOT_RUN = ("notrun", "disabled", "skipped")
+
+
+def recognises(data: bytes) -> bool:
+    return FIRST_ELEMENT.match(data, 0, 2**16) is not None
+
+
+def read(data: bytes) -> list[Case]:
+    for pattern in COLOURS:
+        data = pattern.sub(b"", data)
+    data = data.lstrip()
+    reader = _Reader()
+    try:
+        for start in range(0, len(data), CHUNK):
+            reader.parser.Parse(data[start : start + CHUNK], False)
+            if start - reader.parser.CurrentByteIndex > MAX_TAG_BYTES:
+                raise LockstepError(f"one XML tag is over {MAX_TAG_BYTES // 2**20} MiB")
+        reader.parser.Parse(b"", True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise LockstepError(f"its XML is malformed or cut short ({error})") from None
+    return list(reader.cases.values())
+
+
+class _Reader:
+    """Holds one test case's text at a time, and none of a passing test's output."""
+
+    def __init__(self) -> None:
+        self.cases: dict[tuple[str, str, str], Case] = {}
+        self.names: Counter[str] = Counter()
+        self.elements = 0
+        self.depth = 0
+        self.suites = [""]
+        self.case: Case | None = None
+        self.identity = ""
+        self.summary = ""
+        self.text: list[str] = []
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self.start
+        self.parser.EndElementHandler = self.end
+        self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self.refuse_declaration
+
+    def refuse_declaration(self, *_: object) -> None:
+        raise LockstepError("it declares XML entities or attributes, which no test report needs")
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise LockstepError(f"its XML nests more than {MAX_DEPTH} deep")
+        case = self.case
+        if tag == "testcase":
+            self.start_case(attributes)
+        elif tag == "testsuite":
+            self.suites.append(attributes.get("name", "")[: fields.MAX_NAME])
+        elif case is None:
+            if tag in FAILURES:  # of the suite itself, as when its set-up crashes
+                self.start_case({"name": "(outside any test)"})
+                self.depth -= 1
+                self.start(tag, attributes)
+        elif tag in FAILURES or tag in EARLIER_FAILURES:
+            if tag in EARLIER_FAILURES:
+                case.flaky = True
+            elif case.outcome != "failed":
+                case.outcome, case.message = "failed", ""
+            self.summary = attributes.get("message", "")
+            self.parser.CharacterDataHandler = self.text.append
+        elif tag in SKIPS and case.outcome != "failed":
+            case.outcome, case.message = "skipped", fields.message(attributes.get("message", ""))
+        elif tag == "system-out" and case.outcome == "failed" and not case.message:
+            self.parser.CharacterDataHandler = self.text.append  # all that CTest says of it
+        elif tag == "property":
+            if attributes.get("name") == "dd_tags[perf.gctime]":
+                case.gc_seconds = fields.number(attributes.get("value"))
+            elif attributes.get("name") == "dd_tags[perf.bytes]":
+                case.allocated_bytes = fields.size(attributes.get("value"))
+
+    def start_case(self, attributes: dict[str, str]) -> None:
+        self.end_case()
+        self.elements += 1
+        fields.check_count(self.elements)
+        name = attributes.get("name", "").strip()
+        group = attributes.get("classname", self.suites[-1]).strip()
+        if group and group != name:
+            name = f"{group}::{name}"
+        if len(name) > fields.MAX_NAME:
+            name = f"{name[: fields.MAX_NAME]}…{zlib.crc32(name.encode()):08x}"
+        self.identity = attributes.get("id", "")
+        self.case = Case(
+            name or "(unnamed)",
+            "skipped" if attributes.get("status") in NOT_RUN else "passed",
+            seconds=fields.number(attributes.get("time")),
+        )
+
+    def end(self, tag: str) -> None:
+        self.depth -= 1
+        if tag == "testcase":
+            self.end_case()
+        elif tag in ("testsuite", "testsuites"):
+            self.end_case()
+            if tag == "testsuite":
+                self.suites.pop()
+        elif self.case and self.parser.CharacterDataHandler:
+            self.parser.CharacterDataHandler = None
+            text = "".join(self.text)
+            text = text[-fields.MAX_MESSAGE :] if tag == "system-out" else text
+            if len(self.case.message) < fields.MAX_MESSAGE:
+                cause = _cause(self.summary, text)
+                self.case.message = fields.message(f"{self.case.message}\n{cause}")
+            self.summary = ""
+            self.text.clear()
+
+    def end_case(self) -> None:
+        case, self.case = self.case, None
+        if case is None:
+            return
+        # A name recurs for a retry, unless a suite or an id tells the two apart.
+        key = (self.suites[-1], case.name, self.identity)
+        if earlier := self.cases.get(key):
+            if self.suites[-1] == "pytest" and earlier.outcome == "passed":
+                earlier.outcome = "failed"  # pytest-rerunfailures leaves failed attempts blank
+                earlier.flaky = False
+            self.cases[key] = merge_attempt(earlier, case)
+            return
+        self.names[case.name] += 1
+        if self.names[case.name] > 1:
+            case.name += f" #{self.names[case.name]}"
+        self.cases[key] = case
+
+
+def _cause(summary: str, body: str) -> str:
+    """What went wrong, first: pytest's traceback starts with the test's source instead."""
+    if marked := PYTEST_CAUSE.findall(body):
+        place = PYTEST_PLACE.fullmatch(body.rstrip().rpartition("\n")[2][:500])
+        return fields.message("\n".join(marked)) + (f"\n{place[0]}" if place else "")
+    summary, body = fields.message(summary), fields.message(body)
+    if not summary or " ".join(summary.split()) in " ".join(body.split()):
+        return body
+    return f"{summary}\n{body}"
