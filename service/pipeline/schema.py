@@ -152,3 +152,4 @@ class File(Table):
     jobs: dict[Name, Job] = {}
     schedules: dict[Name, Schedule] = {}
     releases: Releases = Releases()
+    aliases: dict[Text, Text] = {}  # a benchmark's old name to its new one

@@ -1,18 +1,14 @@
 """A Report as the pull request's comment: the verdict, what needs a look, then the rest folded."""
 
-import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any
-from urllib.parse import quote
 
 from service.analysis.comparison import Comparison
 from service.analysis.report import JobReport, Report, Standing
 from service.reports import benchmarks, wording
+from service.reports.fitting import LIMIT, Section, fitted, link, within_bytes
 from service.reports.text import markdown, plural, render
 
-# Bytes. GitHub takes 65,535 in a check and 65,536 in a comment, which also gets a hidden marker.
-LIMIT = 65_000
 MARKS = {"pending": "⏳", "success": "✅", "neutral": "⚠️", "failure": "❌", "error": "❗"}
 JOB_MARKS = {
     Standing.FAILED: "❌",
@@ -28,15 +24,10 @@ MOST_MESSAGES = 10
 MESSAGE_LINES = 12
 LEAST_TABLE = 1500  # characters worth giving to one job's table
 
-Section = Callable[[int], str]  # renders itself in at most so many characters
-
 
 def comment(report: Report, limit: int = LIMIT) -> str:
     """At most `limit` bytes of UTF-8."""
-    budget = limit
-    while len(data := _assemble(report, budget).encode(errors="replace")) > limit:
-        budget = budget * limit // len(data) * 49 // 50
-    return data.decode()
+    return within_bytes(partial(_assemble, report), limit)
 
 
 def _assemble(report: Report, budget: int) -> str:
@@ -51,7 +42,7 @@ def _assemble(report: Report, budget: int) -> str:
         partial(_jobs, report, notable, folded=False),
         partial(_new_failures, jobs),
         partial(_known_failures, jobs),
-        partial(_fitted, "comment_notes.md", wording.notes(report)),
+        partial(fitted, "comment_notes.md", wording.notes(report)),
     ]
     folded: list[Section] = [
         partial(_jobs, report, jobs if len(jobs) > 1 or not measured else [], folded=True),
@@ -71,7 +62,7 @@ def _lead(report: Report, budget: int) -> str:
         "report": report,
         "mark": MARKS[report.conclusion],
         "age": wording.base_age(report),
-        "url": _link(report.url),
+        "url": link(report.url),
         "step": wording.next_step(report),
     }
     text = render("comment_lead.md", error=(report.error or "")[: budget // 4], **values)
@@ -95,14 +86,14 @@ def _jobs(report: Report, jobs: list[JobReport], budget: int, folded: bool) -> s
         {
             "mark": JOB_MARKS.get(report.standing(job), "⚠️"),
             "label": job.label,
-            "url": _link(job.url),
+            "url": link(job.url),
             "result": wording.result(report, job),
             "detail": wording.detail(job),
         }
         for job in jobs
     ]
     findings = [job.tests for job in jobs if job.tests]
-    return _fitted(
+    return fitted(
         "comment_jobs.md",
         rows,
         budget,
@@ -114,7 +105,7 @@ def _jobs(report: Report, jobs: list[JobReport], budget: int, folded: bool) -> s
 
 def _new_failures(jobs: list[JobReport], budget: int) -> str:
     failing = [job for job in jobs if job.tests and job.tests.newly_failing]
-    return _fitted(
+    return fitted(
         "comment_failures.md",
         wording.failures(failing, lambda tests: tests.newly_failing),
         budget,
@@ -131,7 +122,7 @@ def _known_failures(jobs: list[JobReport], budget: int) -> str:
         "flaky: passed and failed on this commit": wording.failures(jobs, lambda t: t.flaky),
     }
     parts = (
-        _fitted("comment_known.md", failures, budget // 2 - 2, title=title, some=wording.some)
+        fitted("comment_known.md", failures, budget // 2 - 2, title=title, some=wording.some)
         for title, failures in groups.items()
     )
     return "\n\n".join(filter(None, parts))
@@ -171,26 +162,3 @@ def _each_job(
         parts.append(section(job, comparison, max(budget // left, LEAST_TABLE) - 2))
         budget -= len(parts[-1]) + 2
     return "\n\n".join(parts)
-
-
-def _fitted(
-    template: str, items: Sequence[Any], budget: int, most: int | None = None, **values: Any
-) -> str:
-    """As many whole items as fit, with a count of the rest."""
-
-    def showing(count: int) -> str:
-        return render(
-            template, items=items[:count], total=len(items), cut=len(items) - count, **values
-        )
-
-    if not items:
-        return ""
-    count = max(0, min(len(items), most or budget // 20))
-    if len(text := showing(count)) <= budget:
-        return text
-    fitting = bisect.bisect_right(range(count), budget, key=lambda count: len(showing(count)))
-    return showing(fitting - 1) if fitting else ""
-
-
-def _link(url: str | None) -> str:
-    return quote(url or "", safe=":/?#[]@&=+%,;")
