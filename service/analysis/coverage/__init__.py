@@ -1,0 +1,1 @@
+"""Which lines ran, on both sides of a diff."""
