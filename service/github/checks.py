@@ -67,7 +67,7 @@ class Run(BaseModel):
         annotations_count: int = 0
 
     id: int
-    status: str
+    conclusion: str | None = None
     external_id: str | None = None
     output: Output
 
@@ -97,13 +97,12 @@ def keep_run(rest: Rest, app_id: int, sha: str, check: Check) -> None:
     """GitHub only ever appends annotations, so the run's count says where to go on from."""
     annotations = [_annotation(note) for note in check.annotations[:MAX_ANNOTATIONS]]
     digest = hashlib.sha256(repr(annotations).encode()).hexdigest()[:16]
-    external_id = f"{check.key}{DIGEST_MARK}{digest}"
-    fields = _fields(check) | {"external_id": external_id}
+    fields = _fields(check) | {"external_id": f"{check.key}{DIGEST_MARK}{digest}"}
 
     pages = rest.pages(Runs, f"/commits/{sha}/check-runs", check_name=check.name, app_id=app_id)
     runs = (run for page in pages for run in page.check_runs)
     run = max(runs, key=lambda run: run.id, default=None)
-    if run and not _can_become(run, check, external_id):
+    if run and not _can_take(run, fields):
         run = None
     due = annotations[run.output.annotations_count if run else 0 :]
     for start in range(0, max(len(due), 1), BATCH):
@@ -114,11 +113,11 @@ def keep_run(rest: Rest, app_id: int, sha: str, check: Check) -> None:
             run = rest.send(Run, "POST", "/check-runs", body | {"head_sha": sha})
 
 
-def _can_become(run: Run, check: Check, external_id: str) -> bool:
-    """A finished run cannot start again, nor lose an annotation. A new one takes its place."""
-    restarts = run.status == "completed" and check.state in UNFINISHED
-    stale = run.output.annotations_count > 0 and run.external_id != external_id
-    return not restarts and not stale
+def _can_take(run: Run, fields: dict[str, Any]) -> bool:
+    """A run can take back neither its conclusion nor an annotation. A new one replaces it."""
+    concluded_otherwise = run.conclusion not in (None, fields.get("conclusion"))
+    stale = run.output.annotations_count > 0 and run.external_id != fields["external_id"]
+    return not concluded_otherwise and not stale
 
 
 def _fields(check: Check) -> dict[str, Any]:
