@@ -49,7 +49,7 @@ class Signer:
         from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
         from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-        self._issuer = str(app_id)
+        self._issuer = str(app_id).strip()
         # Environment files often hold the key on one line.
         pem = private_key.replace("\\n", "\n").encode()
         try:

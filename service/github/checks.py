@@ -152,7 +152,7 @@ def _shorten(line: str, limit: int) -> str:
 
 
 def _fit(text: str, limit: int) -> str:
-    data = text.encode()
+    data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
     return data[: limit - len(CUT.encode())].decode(errors="ignore") + CUT

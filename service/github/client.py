@@ -2,7 +2,7 @@
 
 import re
 from typing import Literal
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
@@ -15,6 +15,10 @@ from service.github.events import PullRequest
 from service.github.rest import GITHUB_COM, Fixed, Rest
 
 TIMEOUT = httpx.Timeout(30, connect=10)
+ADDRESS = re.compile(
+    r"(?P<site>https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?)(/api/v3)?/*", re.IGNORECASE
+)
+HOSTED = re.compile(r"https?://(?:api\.|www\.)?(github\.com|.+\.ghe\.com)")  # not Enterprise Server
 
 Permission = Literal["none", "read", "write"]
 Reaction = Literal["+1", "-1", "confused", "eyes", "rocket"]
@@ -26,16 +30,14 @@ class Collaborator(BaseModel):
 
 def addresses(url: str) -> tuple[str, str]:
     """The site's URL and its API's, from either of them."""
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+    found = ADDRESS.fullmatch(url.strip())
+    if not found:
         raise LockstepError(
             "GitHub's URL must look like https://github.com or https://github.example.com"
         )
-    host = parts.netloc.lower()
-    if parts.hostname.endswith(".ghe.com") or parts.hostname.removeprefix("api.") == "github.com":
-        host = host.removeprefix("api.")
-        return f"https://{host}", f"https://api.{host}"
-    site = f"{parts.scheme}://{host}{parts.path.rstrip('/').removesuffix('/api/v3')}"
+    site = found["site"].lower()
+    if hosted := HOSTED.fullmatch(site):
+        return f"https://{hosted[1]}", f"https://api.{hosted[1]}"
     return site, f"{site}/api/v3"
 
 
@@ -131,7 +133,7 @@ class Repository:
     def keep_comment(
         self, number: int, text: str, known_id: int | None = None, key: str = "report"
     ) -> int:
-        """Makes our one comment with this key say `text`. Passing its id back saves a search."""
+        """Makes our one comment with this key say `text`. Pass back the id that it returned."""
         return marked.keep_comment(self.rest, self._github.login(), number, key, text, known_id)
 
     def reply(self, number: int, comment_id: int, text: str) -> None:

@@ -55,12 +55,13 @@ def _spoken(body: str) -> Iterator[str]:
         if opened:
             if fence and fence[1].startswith(opened) and not fence[2].strip():
                 opened = ""
-        elif hidden or line.lstrip().startswith("<!--"):
-            hidden = "-->" not in line
-        elif fence:
+        elif fence and not hidden:
             opened = fence[1]
         else:
-            yield line
+            if not hidden:
+                yield line
+            if "<!--" in line or "-->" in line:
+                hidden = line.rfind("<!--") > line.rfind("-->")
 
 
 def _understand(line: str) -> dict[str, Any] | None:

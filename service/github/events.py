@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MERGE_QUEUE = "refs/heads/gh-readonly-queue/"  # its refs come as MergeGroup, never as Push
+
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -52,7 +54,10 @@ class PullRequestChanged(Value):
     @property
     def pusher(self) -> str | None:
         """Who brought the head commit. Reopening a stranger's work does not vouch for it."""
-        return self.sender if self.action in ("opened", "updated") else None
+        # A pull request can also be opened from someone else's fork.
+        owner = (self.pull.head_repository or "").partition("/")[0]
+        brought = self.action == "opened" and (not self.pull.fork or owner == self.sender)
+        return self.sender if brought or self.action == "updated" else None
 
 
 class Companion(Value):

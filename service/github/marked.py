@@ -21,16 +21,17 @@ def keep_comment(
     rest: Rest, author: str, number: int, key: str, text: str, known_id: int | None
 ) -> int:
     body = _marked(key, text)
-    if known_id is not None and _edit_comment(rest, known_id, body):
-        return known_id
-    # An earlier post may have arrived although its reply did not.
+    # A post whose reply never came may have arrived, even after the post that replaced it.
     path = f"/issues/{number}/comments"
     ours = [comment for comment in rest.items(Comment, path) if _is_ours(comment, author, key)]
     for extra in ours[1:]:
         with suppress(Refused):
             rest.request("DELETE", f"/issues/comments/{extra.id}")
-    if ours and (ours[0].body == body or _edit_comment(rest, ours[0].id, body)):
+    if ours and ours[0].body == body:
         return ours[0].id
+    existing = ours[0].id if ours else known_id  # a listing can lag behind a post
+    if existing is not None and _edit_comment(rest, existing, body):
+        return existing
     return rest.send(Comment, "POST", path, {"body": body}).id
 
 

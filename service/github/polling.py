@@ -1,8 +1,9 @@
 """The events that webhooks would bring, found by outbound requests alone."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator
-from itertools import count, takewhile
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
@@ -12,9 +13,11 @@ from service.github.client import Repository
 from service.github.commands import commands_in
 from service.github.errors import Refused
 from service.github.events import (
+    MERGE_QUEUE,
     Command,
     Delivery,
     Event,
+    MergeGroup,
     PullAction,
     PullRequest,
     PullRequestChanged,
@@ -23,6 +26,8 @@ from service.github.events import (
 from service.github.rest import PAGE_SIZE, Reply, list_of
 
 Item = TypeVar("Item")
+
+QUEUED = re.compile(rf"{MERGE_QUEUE}(?P<branch>.+)/pr-\d+-(?P<base>[0-9a-f]{{40,64}})")
 
 
 class Page(BaseModel, Generic[Item]):
@@ -74,14 +79,14 @@ def poll(
     old = Cursor.model_validate(cursor or {})
     new = old.model_copy()
     # Comments are read first and delivered last, so a command never precedes its pull request.
-    commands = _commands(repository, new, first=cursor is None)
+    commands = _commands(repository, new, first=not cursor)
     new.pulls = _pages(repository, "/pulls", payloads.Pull, payloads.Pull.read, old.pulls)
     _list_refs(repository, new)
     if old.refs().keys() - new.refs().keys():
         _list_refs(repository, new)  # a ref can slip between two pages while another is deleted
 
     events: list[Event] = []
-    if cursor is not None:
+    if cursor:
         events = [*_pushes(repository, old, new), *_pulls(repository, old, new), *commands]
     deliveries = [
         Delivery(id=str(uuid.uuid5(old.id, event.model_dump_json())), events=[event])
@@ -143,7 +148,7 @@ def _commands(repository: Repository, cursor: Cursor, first: bool) -> list[Comma
             break
         if number == 1:
             cursor.comments_etag, etag = page.etag, None
-        unseen = list(takewhile(lambda comment: comment.id > seen, page.items))
+        unseen = [comment for comment in page.items if comment.id > seen]
         fresh |= {comment.id: comment for comment in unseen}
         if first or len(unseen) < PAGE_SIZE:
             break
@@ -156,10 +161,21 @@ def _commands(repository: Repository, cursor: Cursor, first: bool) -> list[Comma
     return commands
 
 
-def _pushes(repository: Repository, old: Cursor, new: Cursor) -> Iterator[Push]:
+def _pushes(repository: Repository, old: Cursor, new: Cursor) -> Iterator[Push | MergeGroup]:
     before, after = old.refs(), new.refs()
     for ref in sorted(before | after):
-        if before.get(ref) != after.get(ref):
+        if before.get(ref) == after.get(ref):
+            continue
+        if queued := QUEUED.fullmatch(ref):
+            yield MergeGroup(
+                repository=repository.name,
+                action="checks_requested" if ref in after else "destroyed",
+                ref=ref,
+                sha=after.get(ref) or before[ref],
+                base_branch=queued["branch"],
+                base_sha=queued["base"],
+            )
+        else:
             yield Push(
                 repository=repository.name,
                 ref=ref,

@@ -1,5 +1,6 @@
 """Requests to GitHub's REST API, with every failure sorted into Unavailable or Refused."""
 
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -14,6 +15,7 @@ from service.github.payloads import explain
 GITHUB_COM = "https://api.github.com"
 HEADERS = {
     "Accept": "application/vnd.github+json",
+    "Content-Type": "application/json",
     "X-GitHub-Api-Version": "2022-11-28",
     "User-Agent": "lockstep-ci",
 }
@@ -53,7 +55,8 @@ class Rest:
         self.http = http
         self.url = url
         self.credential = credential
-        self._failures = 0
+        self._failures = 0  # in a row
+        self._writing = False  # the last write failed, so reads that work prove nothing
         self._limit: Unavailable | None = None
 
     def get(self, shape: type[Reply], path: str, **query: Any) -> Reply:
@@ -96,6 +99,7 @@ class Rest:
         # GitHub may ban a caller that keeps asking while it is limited.
         if (limit := self._limit) and datetime.now(UTC) < limit.retry_at:
             raise Unavailable(str(limit), limit.retry_at)
+        self._writing |= method != "GET"
         response = self._attempt(method, url, body, headers)
         if response.status_code == 401 and self.credential.renew():
             response = self._attempt(method, url, body, headers)
@@ -106,14 +110,18 @@ class Rest:
                 response = self._attempt(method, moved, body, headers)
         if not response.is_success and response.status_code != 304:
             raise self._failure(response)
-        if method != "GET":  # a publisher's reads may work while its writes keep failing
-            self._failures = 0
+        if method != "GET" or not self._writing:
+            self._failures, self._writing = 0, False
         return response
 
     def _attempt(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str] | None
     ) -> httpx.Response:
-        request = self.http.build_request(method, url, json=body, headers=HEADERS | (headers or {}))
+        # A job's file names can hold lone surrogates, which httpx would not encode.
+        content = "" if body is None else json.dumps(body, ensure_ascii=False)
+        request = self.http.build_request(
+            method, url, content=content.encode(errors="replace"), headers=HEADERS | (headers or {})
+        )
         if token := self.credential.token():
             request.headers["Authorization"] = f"Bearer {token}"
         try:

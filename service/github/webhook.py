@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
@@ -77,8 +78,8 @@ def _json(content_type: str, body: bytes) -> bytes:
 
 
 class Payload(BaseModel):
-    def events(self) -> list[Event]:
-        raise NotImplementedError
+    @abstractmethod
+    def events(self) -> list[Event]: ...
 
 
 class PushPayload(Payload):
@@ -93,7 +94,8 @@ class PushPayload(Payload):
     sender: User | None = None
 
     def events(self) -> list[Event]:
-        if not self.ref.startswith(("refs/heads/", "refs/tags/")):
+        queued = self.ref.startswith(events.MERGE_QUEUE)
+        if queued or not self.ref.startswith(("refs/heads/", "refs/tags/")):
             return []
         tagged = self.head_commit if self.ref.startswith("refs/tags/") else None
         sha = tagged.id if tagged else self.after

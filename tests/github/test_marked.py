@@ -16,13 +16,18 @@ def shown(hub, number):
     return [body.partition("\n")[2] for body in hub.comments(number)]
 
 
-def test_one_comment_is_kept_up_to_date(github, hub, remote, number):
+def test_one_comment_is_kept_up_to_date(hub, remote, number):
     first = remote.keep_comment(number, "Running")
     assert remote.keep_comment(number, "Half done") == first
-    github.requests.clear()
     assert remote.keep_comment(number, "Done", first) == first
     assert shown(hub, number) == ["Done"]
-    assert github.requests == [f"PATCH /repos/{hub.name}/issues/comments/{first} 200"]
+
+
+def test_a_known_comment_that_is_not_listed_is_still_the_one(hub, remote, number):
+    first = remote.keep_comment(number, "Running")
+    hub.all_comments[first]["number"] = None
+    assert remote.keep_comment(number, "Done", first) == first
+    assert [comment["body"][-4:] for comment in hub.all_comments.values()] == ["Done"]
 
 
 def test_a_comment_that_is_right_is_not_written_again(github, remote, number):
@@ -63,8 +68,8 @@ def test_a_marker_that_another_wrote_or_we_quoted_is_not_our_comment(hub, remote
 
 def test_a_second_copy_is_removed(hub, remote, number):
     first = hub.all_comments[remote.keep_comment(number, "Running")]
-    hub.add_comment(number, first["body"], first["user"]["login"])
-    assert remote.keep_comment(number, "Done") == first["id"]
+    second = hub.add_comment(number, first["body"], first["user"]["login"])
+    assert remote.keep_comment(number, "Done", second["id"]) == first["id"]
     assert shown(hub, number) == ["Done"]
 
 

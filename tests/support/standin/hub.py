@@ -201,7 +201,7 @@ class Hub:
     @atomic
     def merge_group(self, revision, base=None, action="checks_requested"):
         base, sha = base or self.default_branch, self.commit_of(revision)
-        ref = f"refs/heads/gh-readonly-queue/{base}/pr-1-{sha}"
+        ref = f"refs/heads/gh-readonly-queue/{base}/pr-1-{self.commit_of(base)}"
         self.git("update-ref", *(("-d", ref) if action == "destroyed" else (ref, sha)))
         group = {
             "head_ref": ref,
