@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from service.git.repository import GitError, Repository
@@ -118,7 +118,7 @@ def absolute_url(parent: str, url: str) -> str:
 def _borrow(source: Repository, commit: str, target: Path, origin: str) -> Repository:
     """A repository with history and tags, which build tools read to work out a version."""
     target.mkdir(parents=True, exist_ok=True)
-    copy, git_dir = type(source)(target), target / ".git"
+    copy, git_dir = replace(source, path=target), target / ".git"
     algorithm = "sha1" if len(commit) == 40 else "sha256"
     copy.run("init", "--quiet", "--template=", f"--object-format={algorithm}")
     copy.run("config", "core.hooksPath", os.devnull)

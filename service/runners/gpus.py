@@ -2,19 +2,22 @@
 
 import fcntl
 import os
-import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from service.errors import LockstepError
-from service.runners import nvml
-from service.runners.processes import POLL_SECONDS, Shell
+import pynvml
 
-BRANDS = {"nvidia", "geforce", "tesla", "quadro"}
-SELECTORS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+from service.errors import LockstepError
+from service.pipeline.tags import satisfies
+from service.runners import nvml
+from service.runners.processes import POLL_SECONDS, Access, Shell
+
+DEVICES = Path("/dev")
+DRIVER_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "dxg")
+SELECTORS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,7 @@ class Gpu:
     def tags(self) -> set[str]:
         if not self.card:
             return set()
-        words = [w for w in re.findall(r"[a-z0-9]+", self.card.model.lower()) if w not in BRANDS]
-        # "H100 80GB HBM3" is also gpu=h100, and "RTX 4070 Ti" gpu=rtx-4070-ti and gpu=rtx-4070.
-        chip = next((at for at, word in enumerate(words) if re.search(r"\d", word)), 0)
-        models = {"-".join(words[: end + 1]) for end in range(chip, len(words))}
-        capability = f"cap={self.card.capability}"
-        return {"cuda", "nvidia", capability, *(f"gpu={model}" for model in models)}
+        return {"cuda", "nvidia", f"gpu={self.card.model}", f"cap={self.card.capability}"}
 
 
 def visible() -> list[Gpu]:
@@ -47,10 +45,46 @@ def visible() -> list[Gpu]:
     return [Gpu(card.uuid, card) for card in cards]
 
 
-def matching(gpus: Sequence[Gpu], tags: Iterable[str]) -> list[Gpu]:
+def offered(count: int | None, expected: bool) -> list[Gpu]:
+    """A runner's GPUs. Without NVML they are only numbers: `count`, or one if `expected`."""
+    found = visible()
+    if not found:
+        chosen = filter(None, os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
+        count = int(expected) if count is None else count
+        found = [Gpu(name) for name in list(chosen) or map(str, range(count))]
+    if count and count > len(found):
+        raise LockstepError(f"the runner is to use {count} GPUs, and {len(found)} are visible")
+    return found[:count]
+
+
+def tags(gpus: Sequence[Gpu]) -> set[str]:
+    if not gpus:
+        return {"cpu"}
+    return {f"gpus={len(gpus)}", *(tag for gpu in gpus for tag in gpu.tags)}
+
+
+def passed_through(gpus: Sequence[Gpu], access: Access) -> Access:
+    """Adds these GPUs' devices, and of NVIDIA's cards no other."""
+    names = list(DRIVER_DEVICES) if gpus else []
+    for gpu in gpus:
+        names += [_device_name(gpu.card)] if gpu.card else ["kfd", "dri", "nvidia[0-9]*"]
+    devices = [path for name in names for path in DEVICES.glob(name)]
+    return replace(access, devices=devices, cards=[gpu.id for gpu in gpus if gpu.card])
+
+
+def _device_name(card: nvml.Card) -> str:
+    with suppress(pynvml.NVMLError):
+        name = f"nvidia{pynvml.nvmlDeviceGetMinorNumber(card.handle)}"
+        if (DEVICES / name).exists():
+            return name
+    # A container may show a card under another number than the driver's.
+    return "nvidia[0-9]*" if len(nvml.cards()) == 1 else f"nvidia{card.index}"
+
+
+def matching(gpus: Sequence[Gpu], wanted: Iterable[str]) -> list[Gpu]:
     """On a host with several models, those that a job's tags name."""
-    named = {tag.lower() for tag in tags} & {tag for gpu in gpus for tag in gpu.tags}
-    return [gpu for gpu in gpus if named <= gpu.tags]
+    named = [tag for tag in wanted if any(satisfies(gpu.tags, [tag]) for gpu in gpus)]
+    return [gpu for gpu in gpus if satisfies(gpu.tags, named)]
 
 
 def selecting(gpus: Sequence[Gpu]) -> dict[str, str]:
@@ -66,6 +100,11 @@ class Locks:
     def free(self, gpus: Sequence[Gpu]) -> list[Gpu]:
         with ExitStack() as stack:
             return [gpu for gpu in gpus if self._take(gpu.id, stack)]
+
+    @contextmanager
+    def trying(self, gpu: Gpu) -> Iterator[bool]:
+        with ExitStack() as stack:
+            yield self._take(gpu.id, stack)
 
     @contextmanager
     def hold(self, among: Sequence[Gpu], count: int, shell: Shell) -> Iterator[list[Gpu]]:

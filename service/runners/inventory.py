@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+MANIFEST = re.compile(r"(Julia)?Manifest(-v[\d.]+)?\.toml")
 TOOLKIT_PACKAGES = re.compile(r"CUDA_Runtime_jll|nvidia-cuda-(runtime|nvrtc)(-cu\d+)?")
 
 
@@ -64,18 +65,21 @@ def distributions(roots: list[Path]) -> dict[str, str]:
     return {name: version for name, version in found.items() if name not in own}
 
 
+def manifests(root: Path) -> list[Path]:
+    """Julia's, the one nearest the root last."""
+    paths = [sorted(root.glob(f"{depth}*Manifest*.toml")) for depth in ("*/*/", "*/", "")]
+    return [path for level in paths for path in level if MANIFEST.fullmatch(path.name)]
+
+
 def julia(root: Path) -> tuple[str, dict[str, str]]:
-    """Julia's version and packages. Of several manifests, the one nearest the root counts."""
+    """Julia's version, and its packages."""
     version, found = "", {}
-    for depth in ("*/*/", "*/", ""):
-        for path in sorted(root.glob(f"{depth}*Manifest*.toml")):
-            if re.fullmatch(r"(Julia)?Manifest(-v[\d.]+)?\.toml", path.name):
-                manifest = read_toml(path)
-                version = manifest.get("julia_version", version)
-                for name, entries in manifest.get("deps", manifest).items():
-                    entry = entries[0] if isinstance(entries, list) and entries else {}
-                    if "version" in entry and "path" not in entry:
-                        found[name] = entry["version"]
+    for manifest in map(read_toml, manifests(root)):
+        version = manifest.get("julia_version", version)
+        for name, entries in manifest.get("deps", manifest).items():
+            entry = entries[0] if isinstance(entries, list) and entries else {}
+            if "version" in entry and "path" not in entry:
+                found[name] = entry["version"]
     return version, found
 
 

@@ -69,7 +69,7 @@ class Access:
     writable: Sequence[Path] = ()
     readable: Sequence[Path] = ()
     devices: Sequence[Path] = ()
-    gpus: Sequence[str] = ()
+    cards: Sequence[str] = ()  # the UUIDs of NVIDIA's, for a container engine
 
 
 Sandbox = Callable[[Access], list[str]]  # gives the words to put before a command

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from service.protocol.job import JobSpec, Message
 from service.protocol.measure import Side
 from service.runners import cache, environment, variables, venvs, versions
 from service.runners.cache import BUILT, LIVE, Cache
-from service.runners.processes import Access, Shell
+from service.runners.processes import Access, Shell, Stop
 
 # The folders of a side.
 SOURCE, DOWNSTREAM, PYTHON, HOME = PARTS = "src", "downstream", "env", "home"
@@ -57,6 +57,7 @@ class Workshop:
     shell: Shell
     spec: JobSpec
     host: Mapping[str, str]  # the variables inherited from this process
+    host_software: environment.Software
     scope: object  # only jobs of one scope share what they build
     secrets: Mapping[str, str] = field(default_factory=dict)
     pins: Mapping[str, str] = field(default_factory=dict)
@@ -81,10 +82,6 @@ class Workshop:
                 (folder / f"julia-{name}").mkdir(parents=True)
         return folder
 
-    @cached_property
-    def host_software(self) -> environment.Software:
-        return environment.host_software(self.host)
-
     def build(self, head: Checkout, base: Checkout | None = None) -> tuple[Side, Side | None]:
         claims = [self._claim("base", base)] if base else []
         claims.append(self._claim("head", head))
@@ -94,6 +91,7 @@ class Workshop:
         self._make_ready(first, {})
         for other in others:
             leading = first.resolved.packages if first.resolved else {}
+            versions.share_manifests(first.live / SOURCE, other.live / SOURCE)
             self._make_ready(other, {k: v for k, v in leading.items() if k not in changed})
         sides = [self._side(claim.live, claim.folder / "pins.txt") for claim in claims]
         return sides[-1], sides[0] if base else None
@@ -126,7 +124,7 @@ class Workshop:
             for k, v in self.host.items()
             if not variables.matches(k, variables.NOT_OF_THE_BUILD)
         }
-        given = variables.of_job(self.spec), dict(self.secrets), dict(self.pins)
+        given = self.spec.env, dict(self.secrets), dict(self.pins)
         interpreter = sys.executable, self.host_software.model_dump()
         return cache.key(self.tools, digest(staged), self.spec.setup, host, given, interpreter)
 
@@ -175,15 +173,16 @@ class Workshop:
             cache.remove(claim.live)
             cache.copy(untouched, claim.live)
         pins.write_text(versions.constraints(self.pins))
-        packages = self.software(side).packages
+        packages = self.software(side, self.shell.stop).packages
         claim.resolved = Resolved(
             packages=packages, refused=dict(wanted.items() - packages.items())
         )
         self._keep(claim.folder, claim.resolved)
 
-    def software(self, side: Side) -> environment.Software:
+    def software(self, side: Side, stop: Stop) -> environment.Software:
         roots = list(dict.fromkeys([side.root, side.root.with_name(SOURCE)]))
-        return environment.software(side.python, side.env, roots, self.shell, self.access([side]))
+        shell = replace(self.shell, stop=stop)
+        return environment.software(side.python, side.env, roots, shell, self.access([side]))
 
     def _keep(self, folder: Path, resolved: Resolved) -> None:
         """Copies a side before the job can write to it."""
@@ -215,11 +214,12 @@ class Workshop:
         root = live / (DOWNSTREAM if self.spec.downstream else SOURCE)
         python = live / PYTHON / "bin/python" if self._own_python else Path(sys.executable)
         env = variables.compiler_caches(self.tools) | dict(self.host)
-        for name in env.keys() & {"PYTHONPATH", "LD_LIBRARY_PATH"}:
+        for name in env.keys() & variables.SEARCH_PATHS:
             env[name] = self._search_path(
                 env[name], root, others=name != "PYTHONPATH" or not self._own_python
             )
-        env = {name: value for name, value in env.items() if value}
+            if not env[name]:
+                del env[name]
         env |= {
             "PATH": os.pathsep.join([str(python.parent), env.get("PATH", os.defpath)]),
             "CCACHE_BASEDIR": str(live),
@@ -237,13 +237,13 @@ class Workshop:
             env |= {"HOME": str(live / HOME), "XDG_CACHE_HOME": str(self.tools), "CI": "true"}
         if self.spec.downstream:
             env["LOCKSTEP_UPSTREAM"] = str(live / SOURCE)
-        env |= variables.of_job(self.spec) | dict(self.secrets)
+        env |= self.spec.env | dict(self.secrets)
         return Side(root=root, python=python, env=env, installed=bool(self.spec.setup))
 
     def _search_path(self, value: str, root: Path, others: bool) -> str:
         """Entries in the user's working tree become the same folders of this side."""
         entries = []
-        for path in (Path(entry).resolve() for entry in value.split(os.pathsep) if entry):
+        for path in (Path(entry) for entry in value.split(os.pathsep) if entry):
             if self.working_tree and self._is_project(path):
                 entries.append(root / path.relative_to(self.working_tree))
             elif others:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from service.protocol.job import JobSpec
-
 PROGRAMS = "PATH PYTHONPATH LD_LIBRARY_PATH LANG LC_* TZ CONDA_PREFIX"
 COMPILERS = "CC CXX FC CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH CMAKE_* NVCC* MAKEFLAGS"
 DEVICES = "CUDA_* CUPY_* NVIDIA_* ROCM_* HIP_* OCL_ICD_* OMP_* MKL_* OPENBLAS_*"
@@ -15,11 +13,12 @@ PACKAGES = "PIP_* UV_* JULIA_PKG_SERVER *_PROXY *_proxy"
 CERTIFICATES = "SSL_CERT_* *_CA_BUNDLE GIT_SSL_CAINFO JULIA_SSL_CA_ROOTS_PATH NODE_EXTRA_CA_CERTS"
 FOR_EVERY_JOB = " ".join([PROGRAMS, COMPILERS, DEVICES, PACKAGES, CERTIFICATES]).split()
 FOR_THE_USER = ["HOME", "USER", "TMPDIR", "SSH_AUTH_SOCK", "XDG_*", "JULIA*", "CCACHE_*", "CARGO_*"]
+SEARCH_PATHS = {"PYTHONPATH", "LD_LIBRARY_PATH"}
 # These do not change what set-up builds.
-NOT_OF_THE_BUILD = ["CUDA_VISIBLE_DEVICES", "TMPDIR", "SSH_AUTH_SOCK", "XDG_*", "*_CACHE_*"]
+NOT_OF_THE_BUILD = ["*_VISIBLE_DEVICES", "TMPDIR", "SSH_AUTH_SOCK", "XDG_*", "*_CACHE_*"]
 
 CREDENTIAL_NAME = re.compile(r"TOKEN|PASSWORD|SECRET|_KEY$|CLIENT_CERT")
-URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+(?=@)")
+URL_USER = re.compile(r"(?<=://)[^/@\s]+@")
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
@@ -27,24 +26,34 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def inherited(patterns: Sequence[str]) -> dict[str, str]:
-    return {
+    found = {
         name: value
         for name, value in os.environ.items()
         if matches(name, [*FOR_EVERY_JOB, *patterns]) and not name.startswith("LOCKSTEP_")
     }
+    for name in found.keys() & SEARCH_PATHS:  # a job works in another folder
+        entries = filter(None, found[name].split(os.pathsep))
+        found[name] = os.pathsep.join(str(Path(entry).resolve()) for entry in entries)
+    return found
+
+
+def credentials(variables: Mapping[str, str]) -> list[str]:
+    """Such as the password in a private index's URL."""
+    named = [value for name, value in variables.items() if CREDENTIAL_NAME.search(name)]
+    users = URL_USER.findall(" ".join(variables.values()))
+    return named + [user.removesuffix("@").rpartition(":")[2] for user in users]
+
+
+def holds_credentials(configuration: Path) -> bool:
+    return bool(URL_USER.search(configuration.read_text(errors="replace")))
 
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in variables.items()
-        if not CREDENTIAL_NAME.search(name) and not URL_CREDENTIALS.search(value)
+        if not CREDENTIAL_NAME.search(name) and not URL_USER.search(value)
     }
-
-
-def of_job(spec: JobSpec) -> dict[str, str]:
-    matrix = {"MATRIX_" + re.sub(r"\W", "_", key).upper(): v for key, v in spec.cell.items()}
-    return matrix | spec.env
 
 
 def compiler_caches(folder: Path) -> dict[str, str]:

@@ -1,10 +1,11 @@
 """Gives both sides the same package versions, unless the diff changes them."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from service.runners.inventory import canonical
+from service.runners.inventory import canonical, manifests
 
 REQUIREMENT_FILES = (
     "pyproject.toml",
@@ -34,6 +35,16 @@ def requirements(root: Path) -> set[tuple[str, str]]:
 
 def changed(one: Path, other: Path) -> set[str]:
     return {name for name, _ in requirements(one) ^ requirements(other)}
+
+
+def share_manifests(built: Path, fresh: Path) -> None:
+    """Julia resolves no version anew while a project has a manifest. Follows no link."""
+    for manifest in manifests(built):
+        target = fresh / manifest.relative_to(built)
+        projects = [path.with_name("Project.toml") for path in (manifest, target)]
+        plain = all(path.is_file() and path.resolve() == path for path in (manifest, *projects))
+        if plain and not os.path.lexists(target) and len({p.read_bytes() for p in projects}) == 1:
+            target.write_bytes(manifest.read_bytes().replace(bytes(built), bytes(fresh)))
 
 
 def constraints(pins: Mapping[str, str]) -> str:

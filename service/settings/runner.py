@@ -1,6 +1,7 @@
 """Settings of a machine that runs jobs."""
 
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Self
@@ -109,3 +110,17 @@ class RunnerSettings(HostSettings):
         default=[],
         description="More files and folders that sandboxed jobs may read, with commas between.",
     )
+
+    def token(self) -> str:
+        if self.runner_token_file:
+            token = self.runner_token_file.expanduser().read_text("utf-8-sig", "replace").strip()
+        else:
+            token = self.runner_token.get_secret_value().strip() if self.runner_token else ""
+        if not token:
+            raise LockstepError(
+                "the runner has no token: make one with `lockstep token create`, and put it in "
+                "LOCKSTEP_RUNNER_TOKEN or in a file that --token-file names"
+            )
+        if not re.fullmatch(r"[!-~]+", token):
+            raise LockstepError("the runner's token must be one word of plain ASCII, and alone")
+        return token

@@ -52,7 +52,7 @@ def test_sides_are_alike_even_for_one_commit(repo, monkeypatch, setup):
     monkeypatch.setenv("AWS_SECRET", "no")
     monkeypatch.setenv("CUPY_CACHE_DIR", "/kernels")
     repo.commit({"a": ""})
-    with prepare(repo, head="HEAD", setup=setup, cell={"cuda-version": "13"}) as request:
+    with prepare(repo, head="HEAD", setup=setup, env={"MATRIX_CUDA_VERSION": "13"}) as request:
         head, base = request.head, request.base
         assert head.root != base.root
         assert len(str(head.root)) == len(str(base.root))

@@ -1,0 +1,53 @@
+"""Take jobs from a server, and run them on this machine."""
+
+import argparse
+import logging
+import math
+
+SETTINGS = {
+    "--url": ("url", "the server's address"),
+    "--token": ("runner_token", "the runner's token; other users can see a command line"),
+    "--token-file": ("runner_token_file", "a file that holds the runner's token"),
+    "--name": ("runner_name", "the runner's name on the server"),
+    "--tags": ("runner_tags", "tags beside the detected ones, with commas between"),
+    "--gpus": ("runner_gpus", "how many GPUs to use"),
+    "--probe": ("runner_probe", "a shell command that fails when the GPU is faulty"),
+    "--sandbox": ("sandbox", "bubblewrap, none, or a container command"),
+}
+
+logger = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    for flag, (setting, meaning) in SETTINGS.items():
+        metavar, described = (
+            flag.rpartition("-")[2].upper(),
+            f"{meaning} (LOCKSTEP_{setting.upper()})",
+        )
+        parser.add_argument(flag, dest=setting, metavar=metavar, help=described)
+    parser.add_argument("--once", action="store_true", help="run one job, then exit")
+    parser.add_argument(
+        "--max-idle",
+        type=float,
+        default=math.inf,
+        metavar="SECONDS",
+        help="exit after this long without a job",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from service.runners.client import Server
+    from service.runners.host import Host
+    from service.runners.loop import Runner
+    from service.settings.runner import RunnerSettings
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("service").setLevel(logging.INFO)
+    settings = RunnerSettings.load(
+        **{name: getattr(arguments, name) for name, _ in SETTINGS.values()}
+    )
+    server, host = Server(settings.url, settings.token()), Host(settings)
+    host.start()
+    logger.info("%s offers %s to %s", settings.runner_name, ", ".join(host.tags), server.url)
+    Runner(host, server, arguments.once, arguments.max_idle).run()
+    return 0
