@@ -46,6 +46,7 @@ class View:
     variables: dict[str, str]
     sandbox: Sandbox
     software: environment.Software
+    credentials: list[str]  # in its variables and files, to be masked
 
 
 class Host:
@@ -65,6 +66,10 @@ class Host:
         self._faults: dict[Gpu | None, str] = {}
         self._views: dict[bool, View] = {}
 
+    @property
+    def credentials(self) -> list[str]:
+        return self._views[True].credentials
+
     def view(self, trusted: bool) -> View:
         """The sandbox is worked out once. Packages are listed anew: the operator may upgrade."""
         if known := self._views.get(trusted):
@@ -82,7 +87,9 @@ class Host:
                 sandbox = Bubblewrap(readable, self.private)
             case _:
                 sandbox = Container(self.settings.sandbox, readable, self.private)
-        return self._views.setdefault(trusted, View(env, sandbox, software))
+        found = variables.credentials(env)
+        found += [each for path in files for each in variables.credentials_in(path)]
+        return self._views.setdefault(trusted, View(env, sandbox, software, found))
 
     def _variables(self, trusted: bool) -> tuple[dict[str, str], list[Path]]:
         env = variables.inherited(self.settings.pass_env)
@@ -93,12 +100,14 @@ class Host:
         def usable(paths: Sequence[str]) -> list[Path]:
             found = [Path(path).expanduser() for path in paths]
             found = [path for path in found if os.access(path, os.R_OK) and path.is_file()]
-            return [path for path in found if trusted or not variables.holds_credentials(path)]
+            return [path for path in found if trusted or not variables.credentials_in(path)]
 
+        files = usable(SITE_CONFIGURATION)
         for name, defaults in USER_CONFIGURATION.items():
-            if files := usable([env.pop(name)] if name in env else defaults):
-                env[name] = str(files[0])
-        return env if trusted else variables.without_credentials(env), usable(SITE_CONFIGURATION)
+            for path in usable([env.pop(name)] if name in env else defaults)[:1]:
+                env[name] = str(path)
+                files.append(path)
+        return env if trusted else variables.without_credentials(env), files
 
     def start(self) -> None:
         """Fails where jobs could not run at all. A faulty GPU only keeps work away."""

@@ -15,7 +15,7 @@ from service.errors import LockstepError
 from service.formats import lockstep as result_file
 from service.protocol.measure import MeasureRequest, Side
 from service.protocol.runner import MAX_FILE_BYTES, Ending, JobResult, Lease, Source
-from service.runners import environment, gpus, uploads, variables
+from service.runners import environment, gpus, uploads
 from service.runners.client import Abandoned, Attempt, Refused, Server
 from service.runners.gpus import Gpu
 from service.runners.host import Host
@@ -41,7 +41,7 @@ class Job:
         by_default = 0 if self.spec.backend == "cpu" else min(1, len(host.gpus))
         self.gpu_count = by_default if self.spec.gpus is None else self.spec.gpus
         self.secrets = [*lease.secrets.values(), lease.token, lease.clone_token or ""]
-        self.secrets += variables.credentials(variables.inherited(host.settings.pass_env))
+        self.secrets += host.credentials
 
     def __str__(self) -> str:
         return f"{self.lease.head.repository} build {self.lease.build}, {self.spec.label!r}"

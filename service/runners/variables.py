@@ -44,8 +44,8 @@ def credentials(variables: Mapping[str, str]) -> list[str]:
     return named + [user.removesuffix("@").rpartition(":")[2] for user in users]
 
 
-def holds_credentials(configuration: Path) -> bool:
-    return bool(URL_USER.search(configuration.read_text(errors="replace")))
+def credentials_in(configuration: Path) -> list[str]:
+    return credentials({"": configuration.read_text(errors="replace")})
 
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:

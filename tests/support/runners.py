@@ -58,6 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         token = b64decode(token).decode().partition(":")[2] if scheme == "Basic" else token
         name, kind = address.path.rpartition("/")[2], "application/json"
         if desk.down:
+            desk.refused.append(name)
             status, reply = 503, b""
         elif address.path.startswith("/git/"):
             status, reply, kind = desk.git(address.path, token, body)
@@ -82,7 +83,7 @@ class Desk:
 
     def __init__(self):
         self.polls, self.jobs, self.repositories = [], {}, {}
-        self.down, self.lose_reply_to = False, []
+        self.down, self.refused, self.lose_reply_to = False, [], []
         self._waiting = queue.Queue()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._http.desk = self
