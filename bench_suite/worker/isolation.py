@@ -23,7 +23,7 @@ from bench_suite.definition import Benchmark
 OWN_FOLDER = Path(__file__).parents[1]
 
 
-class WrongSide(ImportError):
+class WrongSide(Exception):
     pass
 
 
@@ -43,7 +43,8 @@ class Isolation:
         libraries = [Path(each) for each in (*site.getsitepackages(), site.getusersitepackages())]
         self.exempt = [*benchmark_paths, *own_files, *libraries, OWN_FOLDER]
         self.seen: set[str] = set()
-        self.opened: list[str] = []
+        self.opened: set[str] = set()
+        self.opened_on_import: set[str] | None = None
         self.starts_programs = False
         self.loads_project = False
 
@@ -74,7 +75,7 @@ class Isolation:
             return found
         if (own / "__init__.py").exists():  # a folder that is installed under another name
             return spec_from_file_location(name, own / "__init__.py")
-        raise WrongSide(
+        raise ModuleNotFoundError(
             f"{name} is in {place} but not in this commit: if it is built, give "
             "lockstep.toml a `setup` that builds it"
         )
@@ -84,11 +85,17 @@ class Isolation:
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in ("open", "ctypes.dlopen") and isinstance(arguments[0], str | os.PathLike):
-                self.opened.append(os.path.abspath(arguments[0]))  # noqa: PTH100
+                self.opened.add(os.path.abspath(arguments[0]))  # noqa: PTH100
             elif event in ("subprocess.Popen", "os.system"):
                 self.starts_programs = True
 
         sys.addaudithook(hook)
+
+    def begin(self) -> None:
+        """What one benchmark opened is no fault of the next. What their files opened is."""
+        if self.opened_on_import is None:
+            self.opened_on_import = self.opened
+        self.opened, self.starts_programs = set(self.opened_on_import), False
 
     def verify(self, benchmark: Benchmark) -> bool:
         """Raise if anything came from another copy. Says whether the project's code has run."""
@@ -106,7 +113,6 @@ class Isolation:
             self.loads_project |= in_sources or path in self._installed_files
         built_in = benchmark.set_up.__module__.startswith("bench_suite.")
         self.loads_project |= self.starts_programs and not built_in
-        self.opened, self.starts_programs = [], False
         return self.loads_project
 
     def _is_exempt(self, path: Path) -> bool:

@@ -1,5 +1,6 @@
 """The worker's end of the protocol: one JSON request a line, one JSON reply a line."""
 
+import contextlib
 import faulthandler
 import functools
 import gc
@@ -16,7 +17,7 @@ from bench_suite.worker import timing
 from bench_suite.worker.backends import Cpu, Cuda
 from bench_suite.worker.digest import Digests
 from bench_suite.worker.discovery import discover
-from bench_suite.worker.isolation import Isolation
+from bench_suite.worker.isolation import Isolation, WrongSide
 
 Reply = dict[str, Any]
 
@@ -40,6 +41,10 @@ class Worker:
             files_root, settings["benchmarks"], settings["builtin"]
         )
         self.timed: Timed | None = None
+        if os.environ["LOCKSTEP_BACKEND"] == "cuda":
+            # While the workers before this one still let go of the device. start() says what failed.
+            with contextlib.suppress(Exception):
+                import cupy  # noqa: F401
 
     @functools.cached_property
     def backend(self) -> Cpu | Cuda:
@@ -109,6 +114,7 @@ class Worker:
         return {}
 
     def _set_up(self, benchmark: Benchmark) -> Timed:
+        self.isolation.begin()
         self.backend.begin()
         made = benchmark.set_up(self.backend.xp, **benchmark.arguments)
         self.backend.synchronize()
@@ -130,6 +136,7 @@ class Worker:
                 "broken": f"{kind}: {' '.join(str(error).split())}".removesuffix(": "),
                 "out_of_memory": isinstance(error, MemoryError)
                 or "out of memory" in str(error).lower(),
+                "wrong_side": isinstance(error, WrongSide),
                 "poisoned": "backend" not in vars(self) or not self.backend.healthy(),
             }
         return reply

@@ -30,14 +30,19 @@ def compare(measurement: Measurement) -> Comparison:
     base, head = measurement.base, measurement.head
     suite_size = sum(each.outcome == "measured" for each in measurement.benchmarks)
     differing = differences(base, head) if base else []
-    alike = base is None or comparable(base, head)
+    otherwise, notes = None, []
+    if base is None:
+        otherwise, notes = Verdict.ADDED, ["One tree was timed alone, with nothing to compare."]
+    elif not comparable(base, head):
+        otherwise = Verdict.INCONCLUSIVE
+        notes = ["The sides ran on different devices or drivers, and are not comparable."]
     return Comparison(
-        rows=[_row(each, suite_size, alike) for each in measurement.benchmarks],
+        rows=[_row(each, suite_size, otherwise) for each in measurement.benchmarks],
         environment=head,
         differences=differing,
         conditions=measurement.conditions,
         measures_project=measurement.loads_project or bool(differing),
-        notes=[] if alike else ["The sides ran on different devices or drivers: not comparable."],
+        notes=notes,
     )
 
 
@@ -99,13 +104,13 @@ def _judge_with_zeros(paired: Sequence[Generation], higher_is_better: bool) -> J
     return Judgement(Verdict.INCONCLUSIVE, wants_more=agreed)
 
 
-def _row(measured: Measured, suite_size: int, alike: bool) -> Row:
+def _row(measured: Measured, suite_size: int, otherwise: Verdict | None) -> Row:
     current = _typical([value for each in measured.generations for value in each.head])
     previous = _typical([value for each in measured.generations for value in each.base])
     if measured.outcome != "measured":
         judgement = Judgement(Verdict(measured.outcome))
     else:
-        judgement = judge(measured, suite_size) if alike else Judgement(Verdict.INCONCLUSIVE)
+        judgement = Judgement(otherwise) if otherwise else judge(measured, suite_size)
     if judgement.ratio and current and previous:
         # Two separate medians would carry drift, and disagree with the paired ratio.
         middle, half = math.sqrt(current * previous), math.sqrt(judgement.ratio)

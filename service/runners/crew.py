@@ -14,6 +14,7 @@ import psutil
 from service.errors import LockstepError
 from service.protocol.measure import MeasureRequest
 from service.reports.text import one_line
+from service.runners.machine import Machine
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
 
@@ -40,36 +41,46 @@ class Slicing:
 
 
 class Crew:
-    def __init__(self, request: MeasureRequest, roles: Sequence[Role], scouts: bool = False):
-        self.request, self.roles, self.scouts = request, roles, scouts
+    def __init__(self, request: MeasureRequest, machine: Machine) -> None:
+        self.request, self.machine = request, machine
         self.workers: list[Worker] = []
+        self.scouts = False
         self.cores = os.sched_getaffinity(0)
         self.core: int | None = None
 
     def __enter__(self) -> Self:
-        try:
-            for role in self.roles:
-                self.workers.append(Worker(self.request, role, self.scouts))
-        except BaseException:
-            self.__exit__()
-            raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self.workers:
+        self.replace([])
+
+    def replace(self, roles: Sequence[Role], scouts: bool = False) -> None:
+        """The driver is slow to tear down contexts, so the new workers load meanwhile."""
+        self.scouts, self.core = scouts, None
+        old = self.workers[:]
+        for worker in old:
             worker.kill()
-        while self.workers:
-            self.workers.pop().close()
+        for role in roles:
+            self.workers.append(Worker(self.request, role, scouts))
+        for worker in old:
+            self.workers.remove(worker)
+            worker.close()
+        self.machine.observe_idle()
 
-    def greet(self, workers: Sequence[Worker] = ()) -> None:
-        for worker in workers or self.workers:
-            self._check_start(worker, worker.greet())
+    def renew(self, roles: Sequence[Role], scouts: bool = False) -> None:
+        """Fresh workers, ready to time."""
+        self.replace(roles, scouts)
+        self.start(self.workers)
 
-    def start(self, workers: Sequence[Worker] = ()) -> None:
+    def greet(self, worker: Worker) -> None:
+        _check_start(worker, worker.greet())
+
+    def start(self, workers: Sequence[Worker]) -> None:
         """Open the device."""
-        workers = workers or self.workers
+        for worker in workers:
+            self.greet(worker)
         for worker, reply in zip(workers, self.ask(workers, "start", START_TIMEOUT), strict=True):
-            self._check_start(worker, reply)
+            _check_start(worker, reply)
 
     def mend(self) -> None:
         """Replace the workers that a benchmark has ended."""
@@ -79,9 +90,14 @@ class Crew:
                 self.workers[index] = Worker(self.request, worker.role, self.scouts)
                 fresh.append(self.workers[index])
                 worker.close()
-        if fresh:
-            self.greet(fresh)
-            self.start(fresh)
+        self.start(fresh)
+
+    def playing(self, role: Role) -> list[Worker]:
+        return [worker for worker in self.workers if worker.role == role]
+
+    def release(self, workers: Sequence[Worker], timeout: float) -> None:
+        self.ask([each for each in workers if not each.ended], "release", timeout)
+        self.mend()
 
     def ask(
         self, workers: Sequence[Worker], do: str, timeout: float, **arguments: object
@@ -129,10 +145,11 @@ class Crew:
                 worker.run_on(self.cores)
                 worker.resume()
 
-    def _check_start(self, worker: Worker, reply: Reply) -> None:
-        if "broken" in reply:
-            show_output(worker)
-            raise CannotStart(worker.role, reply)
+
+def _check_start(worker: Worker, reply: Reply) -> None:
+    if "broken" in reply:
+        show_output(worker)
+        raise CannotStart(worker.role, reply)
 
 
 def show_output(worker: Worker) -> None:

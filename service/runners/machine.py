@@ -20,10 +20,11 @@ class Machine:
         self.clocks: list[int] = []
         self.throttle_reasons: set[str] = set()
         self.foreign_processes = 0
-        self.observe_idle()
+        self.free_on_host = 1
+        self.free_on_card: int | None = None
 
     def observe_idle(self) -> None:
-        """Call it while no worker is alive: whatever then holds the card is foreign."""
+        """Call it while no worker has opened the card: whatever holds it then is foreign."""
         self.free_on_host = psutil.virtual_memory().available
         self.free_on_card = self.card.free_memory() if self.card else None
         if self.card:

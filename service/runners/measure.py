@@ -13,7 +13,7 @@ from service.analysis.measurement import Measurement
 from service.errors import LockstepError
 from service.formats import lockstep
 from service.protocol.measure import MeasureRequest
-from service.runners.crew import CannotStart
+from service.runners.crew import CannotStart, Crew
 from service.runners.environment import describe
 from service.runners.machine import Machine
 from service.runners.nvml import find_card
@@ -36,10 +36,10 @@ def measure(
         return alternate(request, progress)
     began = time.monotonic()
     machine = Machine(find_card(request.gpu))
-    survey = Survey(request, machine, progress)
-    survey.run()
-    method = method or METHODS[request.backend]
-    Pairing(request, machine, progress, method, record).run(survey.entries)
+    with Crew(request, machine) as crew:
+        survey = Survey(crew, progress)
+        survey.run()
+        Pairing(crew, progress, method or METHODS[request.backend], record).run(survey.entries)
     return Measurement(
         benchmarks=[entry.measured for entry in survey.entries] + survey.never_ran,
         head=describe(request.head, request.backend, request.gpu),

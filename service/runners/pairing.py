@@ -10,10 +10,8 @@ import numpy as np
 from service.analysis.measurement import Generation, Profile
 from service.analysis.slices import process_values
 from service.analysis.verdicts import STAGES, judge, wants_more
-from service.protocol.measure import MeasureRequest
 from service.reports.text import plural
 from service.runners.crew import Crew, Failed, Slicing, show_output
-from service.runners.machine import Machine
 from service.runners.progress import Progress
 from service.runners.survey import Entry, roles_of
 from service.runners.workers import Role, Worker
@@ -37,16 +35,10 @@ METHODS = {"cuda": Method(), "cpu": Method(pairs=6, live_pairs=6, rounds=12)}
 
 class Pairing:
     def __init__(
-        self,
-        request: MeasureRequest,
-        machine: Machine,
-        progress: Progress,
-        method: Method,
-        record: Recorder | None = None,
+        self, crew: Crew, progress: Progress, method: Method, record: Recorder | None = None
     ) -> None:
-        self.request, self.machine, self.progress = request, machine, progress
-        self.method, self.record = method, record
-        self.roles = roles_of(request)
+        self.crew, self.progress, self.method, self.record = crew, progress, method, record
+        self.roles = roles_of(crew.request)
 
     def run(self, entries: Sequence[Entry]) -> None:
         pending = [entry for entry in entries if entry.roles]
@@ -54,7 +46,7 @@ class Pairing:
             self._run_stage(stage, pending)
             size = sum(entry.measured.outcome == "measured" for entry in entries)
             pending = [entry for entry in pending if self._is_worth_more(entry, size)]
-        if self.request.backend == "cuda":
+        if self.crew.request.backend == "cuda":
             self._profile([entry for entry in entries if _has_moved(entry, size)])
 
     def _is_worth_more(self, entry: Entry, suite_size: int) -> bool:
@@ -84,44 +76,40 @@ class Pairing:
         )
 
     def _run_stage(self, stage: int, entries: Sequence[Entry]) -> None:
-        owed = {entry.measured.name: self._pairs(entry) for entry in entries}
-        total = sum(owed.values())
+        owed = {entry: self._pairs(entry) for entry in entries}
+        total, done = sum(owed.values()), 0
         step = f"Timing {plural(len(entries), 'benchmark')}" + (" again" if stage else "")
-
-        def width(entry: Entry) -> int:
-            """Rounded down to a power of two, so that rows of like size share their workers."""
-            if entry.room < self.method.live_pairs:
-                return min(
-                    entry.room and 2 ** int(math.log2(entry.room)), owed[entry.measured.name]
-                )
-            return min(self.method.live_pairs, owed[entry.measured.name])
-
-        while waiting := [each for each in entries if each.roles and owed[each.measured.name] > 0]:
-            pairs = max(map(width, waiting))
-            # Where the sides cannot live together, they live one after the other.
-            lineups = [self.roles * pairs] if pairs else [[role] for role in self.roles]
-            taking_part = [entry for entry in waiting if entry.room >= pairs]
-            found = {entry.measured.name: Generation(stage, [], []) for entry in taking_part}
-            for lineup in random.sample(lineups, len(lineups)):
-                self.machine.observe_idle()
-                with Crew(self.request, random.sample(lineup, len(lineup))) as crew:
-                    self.progress(step, total - sum(owed.values()), total)
-                    crew.greet()
-                    crew.start()
-                    for done, entry in enumerate(taking_part, 1):
-                        name = entry.measured.name
-                        self._time(crew, entry, min(pairs, owed[name]), found[name])
-                        self.progress(
-                            step, total - sum(owed.values()) + done * max(pairs, 1), total
-                        )
-            for entry in taking_part:
-                generation = found[entry.measured.name]
+        if entries:
+            self.progress(step, 0, total)
+        while waiting := [entry for entry in entries if entry.roles and owed[entry] > 0]:
+            width = max(min(self._width(entry), owed[entry]) for entry in waiting)
+            found = {each: Generation(stage, [], []) for each in waiting if each.room >= width}
+            for lineup in self._lineups(width, waiting):
+                self.crew.renew(lineup)
+                for entry, generation in found.items():
+                    self._time(entry, min(width, owed[entry]), generation)
+                    done = min(total, done + len(generation.head))
+                    self.progress(step, max(done, 1), total)
+            for entry, generation in found.items():
                 if generation.head:
                     entry.measured.generations.append(generation)
-                    owed[entry.measured.name] -= len(generation.head)
+                    owed[entry] -= len(generation.head)
 
-    def _time(self, crew: Crew, entry: Entry, pairs: int, generation: Generation) -> None:
-        workers = [each for role in entry.roles for each in _playing(crew, role)[: pairs or 1]]
+    def _width(self, entry: Entry) -> int:
+        """Pairs alive at once. A power of two, so that rows of like size share their workers."""
+        if entry.room >= self.method.live_pairs:
+            return self.method.live_pairs
+        return 1 << entry.room.bit_length() >> 1
+
+    def _lineups(self, width: int, entries: Sequence[Entry]) -> list[list[Role]]:
+        """Where the sides cannot live together, they live one after the other."""
+        roles = [role for role in self.roles if any(role in entry.roles for entry in entries)]
+        shuffled = random.sample(roles * max(width, 1), len(roles) * max(width, 1))
+        return [shuffled] if width else [[role] for role in shuffled]
+
+    def _time(self, entry: Entry, pairs: int, generation: Generation) -> None:
+        crew = self.crew
+        workers = [each for role in entry.roles for each in crew.playing(role)[: pairs or 1]]
         if not workers:
             return
         try:
@@ -133,15 +121,14 @@ class Pairing:
             else:
                 entry.fail(failure.role, failure.reply)
         else:
-            self.machine.observe_load()
+            crew.machine.observe_load()
             is_head = np.array([worker.role.name == "head" for worker in workers])
             values = process_values(times, is_head)
             generation.base.extend(values[~is_head].tolist())
             generation.head.extend(values[is_head].tolist())
             if self.record:
                 self.record(entry.measured.name, generation.stage, times, is_head)
-        crew.ask([each for each in workers if not each.ended], "release", entry.timeout)
-        crew.mend()
+        crew.release(workers, entry.timeout)
 
     def _profile(self, entries: Sequence[Entry]) -> None:
         """Say where the time of the rows that moved went."""
@@ -149,19 +136,12 @@ class Pairing:
         if not entries:
             return
         self.progress("Profiling the rows that moved", 0, 1)
-        together = all(entry.room for entry in entries)
-        for lineup in [self.roles] if together else [[role] for role in self.roles]:
-            with Crew(self.request, lineup) as crew:
-                crew.greet()
-                crew.start()
-                for entry in entries:
-                    for worker in crew.workers:
-                        setattr(entry.measured, f"{worker.role.name}_profile", _of(worker, entry))
-                    crew.mend()
-
-
-def _playing(crew: Crew, role: Role) -> list[Worker]:
-    return [worker for worker in crew.workers if worker.role == role]
+        for lineup in self._lineups(int(all(entry.room for entry in entries)), entries):
+            self.crew.renew(lineup)
+            for entry in entries:
+                for worker in self.crew.workers[:]:
+                    setattr(entry.measured, f"{worker.role.name}_profile", _of(worker, entry))
+                    self.crew.release([worker], entry.timeout)
 
 
 def _has_moved(entry: Entry, suite_size: int) -> bool:
@@ -178,5 +158,4 @@ def _of(worker: Worker, entry: Entry) -> Profile | None:
     if "broken" in reply:
         show_output(worker)
         return None
-    worker.ask("release", entry.timeout)
     return Profile(reply.get("kernel_time"), reply.get("launches"), reply.get("peak_bytes"))

@@ -32,7 +32,7 @@ class Listing(BaseModel):
     errors: dict[str, str] = {}
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """One benchmark on its way through a measurement."""
 
@@ -53,7 +53,7 @@ class Entry:
     def fail(self, role: Role, reply: Reply) -> None:
         outcome: Outcome = "skipped" if "skipped" in reply else "broken"
         reason = str(reply[outcome])[:MAX_REASON]
-        if role.name == "head":
+        if role.name == "head" or reply.get("wrong_side"):
             self.measured.outcome, self.measured.reason, self.roles = outcome, reason, []
         elif role in self.roles:
             self.measured.outcome, self.measured.reason = "added", f"on the base: {reason}"
@@ -66,17 +66,20 @@ def roles_of(request: MeasureRequest) -> list[Role]:
     return [Role(name, side, request.head.root) for name, side in sides.items() if side]
 
 
-def list_benchmarks(request: MeasureRequest, role: Role) -> Listing:
+def list_benchmarks(request: MeasureRequest) -> Listing:
     """Opens no device."""
-    with Crew(request, [role]) as crew:
-        crew.greet()
-        return _listing(request, crew.workers[0])
+    with Crew(request, Machine(None)) as crew:
+        crew.replace(roles_of(request)[:1])
+        return _listing(crew, crew.workers[0])
 
 
 class Survey:
-    def __init__(self, request: MeasureRequest, machine: Machine, progress: Progress) -> None:
-        self.request, self.machine, self.progress = request, machine, progress
-        self.roles = roles_of(request)
+    def __init__(self, crew: Crew, progress: Progress) -> None:
+        self.crew, self.progress = crew, progress
+        self.request, self.machine = crew.request, crew.machine
+        self.roles = roles_of(crew.request)
+        base = crew.request.base
+        self.old_role = Role("base", base, base.root) if base else None
         self.entries: list[Entry] = []
         self.never_ran: list[Measured] = []  # removed benchmarks, and files that do not load
 
@@ -100,14 +103,12 @@ class Survey:
         return any(each.get("loads_project", True) for each in replies if "time" in each)
 
     def _list(self) -> None:
-        request, base = self.request, self.request.base
+        request, crew = self.request, self.crew
         self.progress("Finding the benchmarks", 0, 1)
-        self.old_role = Role("base", base, base.root) if base else None
         changed_files = [self.old_role] if self.old_role and _files_differ(request) else []
-        with Crew(request, self.roles + changed_files) as crew:
-            crew.greet(crew.workers[:1])
-            head = _listing(request, crew.workers[0])
-            on_base = [_base_listing(request, crew, worker) for worker in crew.workers[1:]]
+        crew.replace(self.roles + changed_files, scouts=True)
+        head = _listing(crew, crew.workers[0])
+        on_base = [_base_listing(crew, worker) for worker in crew.workers[1:]]
         if not head.benchmarks and not head.errors:
             where = ", ".join(request.spec.benchmarks) or "the worker"
             matching = f" whose name holds {request.keyword!r}" if request.keyword else ""
@@ -136,45 +137,42 @@ class Survey:
 
     def _scout(self, roles: Sequence[Role], entries: Sequence[Entry], alone: bool) -> None:
         """Compile, check and size each benchmark, in workers whose times count for nothing."""
+        crew = self.crew
         roles = [role for role in roles if any(role in entry.roles for entry in entries)]
         if not roles:
             return
-        self.machine.observe_idle()
-        with Crew(self.request, roles, scouts=True) as crew:
-            crew.greet()
-            crew.start()
-            for done, entry in enumerate(entries):
-                self.progress("Checking results", done, len(entries))
-                workers = [worker for worker in crew.workers if worker.role in entry.roles]
-                name = entry.measured.name
-                replies = crew.ask(workers, "prepare", entry.timeout, name=name, check=True)
-                entry.room = 0 if alone else self.machine.room_for(crew.workers)
-                for worker, reply in zip(workers, replies, strict=True):
-                    entry.replies[worker.role.name] = reply
-                    show_output(worker)
-                crew.mend()
-                crew.ask(crew.workers, "release", entry.timeout)
-                crew.mend()
-            if self.machine.copy_rate is None:
-                reply = crew.workers[0].ask("copy_rate", START_TIMEOUT)
-                self.machine.copy_rate = reply.get("copy_rate")
+        if [worker.role for worker in crew.workers] != roles:
+            crew.replace(roles, scouts=True)
+        crew.start(crew.workers)
+        for done, entry in enumerate(entries):
+            self.progress("Checking results", done, len(entries))
+            workers = [worker for worker in crew.workers if worker.role in entry.roles]
+            name = entry.measured.name
+            replies = crew.ask(workers, "prepare", entry.timeout, name=name, check=True)
+            entry.room = 0 if alone else self.machine.room_for(crew.workers)
+            for worker, reply in zip(workers, replies, strict=True):
+                entry.replies[worker.role.name] = reply
+                show_output(worker)
+            crew.release(workers, entry.timeout)
+        if self.machine.copy_rate is None:
+            reply = crew.workers[0].ask("copy_rate", START_TIMEOUT)
+            self.machine.copy_rate = reply.get("copy_rate")
 
     def _time_old_definitions(self) -> None:
         edited = [entry for entry in self.entries if entry.measured.edited and entry.roles]
         if not edited or not self.old_role:
             return
-        with Crew(self.request, [self.old_role]) as crew:
-            crew.greet()
-            crew.start()
-            for entry in edited:
-                worker, name = crew.workers[0], entry.measured.name
-                if "time" in worker.ask("prepare", entry.timeout, name=name, check=True):
-                    reply = worker.ask("time", entry.timeout, seconds=0.05, settle=True)
-                    entry.measured.old_definition_value = reply.get("time")
-                crew.mend()
+        self.crew.renew([self.old_role])
+        for entry in edited:
+            worker, name = self.crew.workers[0], entry.measured.name
+            if "time" in worker.ask("prepare", entry.timeout, name=name, check=True):
+                reply = worker.ask("time", entry.timeout, seconds=0.05, settle=True)
+                entry.measured.old_definition_value = reply.get("time")
+            self.crew.release([worker], entry.timeout)
 
 
-def _listing(request: MeasureRequest, worker: Worker) -> Listing:
+def _listing(crew: Crew, worker: Worker) -> Listing:
+    crew.greet(worker)
     reply = worker.ask("list", START_TIMEOUT)
     if worker.role.name == "head":
         show_output(worker)
@@ -186,16 +184,15 @@ def _listing(request: MeasureRequest, worker: Worker) -> Listing:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise LockstepError(f"the list of benchmarks: {place}: {first['msg']}") from None
-    keyword = request.keyword.casefold()
+    keyword = crew.request.keyword.casefold()
     listing.benchmarks = [each for each in listing.benchmarks if keyword in each.name.casefold()]
     return listing
 
 
-def _base_listing(request: MeasureRequest, crew: Crew, worker: Worker) -> Listing:
+def _base_listing(crew: Crew, worker: Worker) -> Listing:
     """The commit that adds the benchmarks, or mends them, has a base that cannot list them."""
     try:
-        crew.greet([worker])
-        return _listing(request, worker)
+        return _listing(crew, worker)
     except CannotStart as error:
         return Listing(errors={"worker": error.reply["broken"]})
 

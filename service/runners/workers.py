@@ -67,15 +67,18 @@ class Worker:
             os.close(their_requests)
             os.close(their_replies)
         self.timing_pid = self.process.pid
+        self.greeting: Reply | None = None
         self.ended = False
 
     def greet(self) -> Reply:
         """Wait until it has loaded its benchmarks."""
-        reply = self.receive(START_TIMEOUT)
-        with suppress(OSError, TypeError):
-            if os.getpgid(reply.get("pid", self.timing_pid)) == self.process.pid:
-                self.timing_pid = reply.get("pid", self.timing_pid)
-        return reply
+        if self.greeting is None:
+            self.greeting = self.receive(START_TIMEOUT)
+            pid = self.greeting.get("pid", self.timing_pid)
+            with suppress(OSError, TypeError):
+                if pid and os.getpgid(pid) == self.process.pid:
+                    self.timing_pid = pid
+        return self.greeting
 
     def send(self, do: str, **arguments: object) -> None:
         with suppress(BrokenPipeError):  # receive() says why

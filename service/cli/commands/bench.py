@@ -8,6 +8,7 @@ from pathlib import Path
 from service.cli.main import FAILED, FINE
 from service.cli.progress import progress_bar
 from service.errors import LockstepError
+from service.git.fork_point import fork_point
 from service.git.repository import GitError, Repository
 from service.pipeline import config
 from service.protocol.job import BUILTIN, JobSpec
@@ -15,12 +16,6 @@ from service.reports.output import FORMATS, show
 from service.reports.text import one_line
 from service.runners.local import prepared
 from service.runners.scratch import empty_repository
-
-MAIN_BRANCHES = [
-    f"refs/{place}/{name}"
-    for place in ("remotes/upstream", "remotes/origin", "heads")
-    for name in ("HEAD", "main", "master")
-]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +63,7 @@ def _bench(repository: Repository, spec: JobSpec, arguments: argparse.Namespace)
     from service.formats import lockstep
     from service.runners.measure import measure
 
-    base = None if arguments.alone else _merge_base(repository, arguments.base)
+    base = None if arguments.alone else fork_point(repository, arguments.base)
     sides = prepared(
         repository, spec, head=None, base=base, backend=arguments.backend, keyword=arguments.keyword
     )
@@ -84,14 +79,14 @@ def _bench(repository: Repository, spec: JobSpec, arguments: argparse.Namespace)
 
 
 def _list(repository: Repository, spec: JobSpec, keyword: str) -> int:
-    from service.runners.survey import list_benchmarks, roles_of
+    from service.runners.survey import list_benchmarks
 
     if spec.kind == "results":
         raise LockstepError(f"the job {spec.label!r} names its benchmarks only by running them")
     with prepared(
         repository, spec, head=None, base=None, backend="cpu", keyword=keyword
     ) as request:
-        listing = list_benchmarks(request, roles_of(request)[0])
+        listing = list_benchmarks(request)
     for benchmark in listing.benchmarks:
         print(one_line(benchmark.name))
     for place, error in listing.errors.items():
@@ -126,21 +121,3 @@ def _within(repository: Repository, path: str) -> str:
     if not place.exists() or not place.is_relative_to(repository.path):
         raise LockstepError(f"{path} is no file or folder of {repository.path}")
     return str(place.relative_to(repository.path))
-
-
-def _merge_base(repository: Repository, ref: str | None) -> str:
-    head = repository.find("HEAD")
-    if head is None:
-        raise LockstepError("there is no commit to compare with yet: commit, or pass --alone")
-    if ref:
-        if base := repository.merge_base(head, ref):
-            return base
-        raise LockstepError(f"{ref!r} shares no history with HEAD; is this a shallow clone?")
-    present = repository.text("for-each-ref", "--format=%(refname)", *MAIN_BRANCHES).split()
-    current = repository.text("rev-parse", "--symbolic-full-name", "HEAD")
-    # Of several copies of the main branch, git takes the one that this work left last.
-    copies = [each for each in present if each != current] or present
-    try:
-        return repository.text("merge-base", head, *copies)
-    except GitError:
-        raise LockstepError("found no main branch that HEAD comes from: pass --base REF") from None
