@@ -42,7 +42,7 @@ class Worker:
         )
         self.timed: Timed | None = None
         if os.environ["LOCKSTEP_BACKEND"] == "cuda":
-            # While the workers before this one still let go of the device. start() says what failed.
+            # Now, while earlier workers still let go of the device. start() says what failed.
             with contextlib.suppress(Exception):
                 import cupy  # noqa: F401
 

@@ -5,12 +5,12 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from service.cli.local_job import chosen_job
 from service.cli.main import FAILED, FINE
 from service.cli.progress import progress_bar
 from service.errors import LockstepError
 from service.git.fork_point import fork_point
 from service.git.repository import GitError, Repository
-from service.pipeline import config
 from service.protocol.job import BUILTIN, JobSpec
 from service.reports.output import FORMATS, show
 from service.reports.text import one_line
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             if not (arguments.list or arguments.alone) or set(arguments.paths) - {BUILTIN}:
                 raise
             repository = stack.enter_context(empty_repository())
-        spec = _chosen_job(repository, arguments.job, arguments.paths)
+        spec = chosen_job(repository, arguments.job, arguments.paths)
         if arguments.list:
             return _list(repository, spec, arguments.keyword)
         return _bench(repository, spec, arguments)
@@ -92,32 +92,3 @@ def _list(repository: Repository, spec: JobSpec, keyword: str) -> int:
     for place, error in listing.errors.items():
         print(one_line(f"lockstep: {place}: {error}", 1000), file=sys.stderr)
     return FAILED if listing.errors else FINE
-
-
-def _chosen_job(repository: Repository, name: str | None, paths: list[str]) -> JobSpec:
-    file = repository.path / config.FILE_NAME
-    folder = repository.path / config.BENCHMARK_FOLDER
-    files = [str(each.relative_to(repository.path)) for each in folder.rglob("*.py")]
-    loaded = config.load(file.read_bytes() if file.exists() else None, files)
-    jobs = config.measuring_jobs(loaded)
-    labels = ", ".join(repr(job.label) for job in jobs)
-    if name:
-        jobs = [job for job in jobs if name.casefold() in (job.name.lower(), job.label.casefold())]
-        if not jobs:
-            raise LockstepError(f"no job that measures is named {name!r}; choose from {labels}")
-    elif not jobs:
-        (usual,) = config.measuring_jobs(config.load(None, files))
-        jobs = [usual.model_copy(update={"setup": loaded.file.setup})]
-    if len(jobs) > 1:
-        print(f"Running {jobs[0].label!r}; --job chooses among {labels}", file=sys.stderr)
-    if not paths:
-        return jobs[0]
-    chosen = [path if path == BUILTIN else _within(repository, path) for path in paths]
-    return jobs[0].model_copy(update={"kind": "benchmarks", "benchmarks": chosen, "worker": None})
-
-
-def _within(repository: Repository, path: str) -> str:
-    place = Path(path).resolve()
-    if not place.exists() or not place.is_relative_to(repository.path):
-        raise LockstepError(f"{path} is no file or folder of {repository.path}")
-    return str(place.relative_to(repository.path))
