@@ -1,12 +1,14 @@
 """What is known of one build. Every output renders this, and takes its verdict from here."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 from service.analysis.comparison import Comparison, Verdict
+from service.analysis.coverage.summary import Summary
 from service.analysis.environment import Difference
 from service.analysis.tests import Findings
 
@@ -25,6 +27,7 @@ State = Literal[
     "blocked",  # a job that it needs did not pass
     "skipped",
 ]
+Word = TypeVar("Word", bound=str)
 UNFINISHED: tuple[State, ...] = ("waiting", "queued", "running")
 FAILED: tuple[State, ...] = ("failed", "setup_failed", "timed_out")
 STATUS_LIMIT = 140  # GitHub's, for a commit status's description
@@ -82,6 +85,7 @@ class Report:
     target: str = ""  # the branch that the change is for
     behind: int = 0  # commits of the target that the base lacks
     url: str | None = None  # the build's page; None where readers cannot reach the server
+    coverage: Summary | None = None
     accepted_by: str | None = None
     awaiting_approval: bool = False
     error: str | None = None  # why no job could be planned, such as a bad lockstep.toml
@@ -89,6 +93,8 @@ class Report:
     notes: list[str] = field(default_factory=list)  # plain sentences
 
     def standing(self, job: JobReport) -> Standing:
+        if job.restored and self.accepted_by and job.state != "passed":
+            return Standing.ACCEPTED  # even while queued: its runner may be gone for good
         if job.state in UNFINISHED:
             return Standing.PENDING
         if job.state == "skipped":
@@ -108,6 +114,8 @@ class Report:
             return Standing.SOFT if job.soft else Standing.ERROR
         if job.tests and job.tests.failed:
             return Standing.SOFT
+        if job.tests and not job.tests.passed:  # as when every test skips for want of a GPU
+            return Standing.UNPROVEN
         if job.comparison and not _settled(job.comparison):
             return Standing.UNPROVEN
         return Standing.PASSED
@@ -124,7 +132,11 @@ class Report:
             return "error"
         if self.awaiting_approval or Standing.PENDING in self.standings:
             return "pending"
-        return CONCLUSIONS.get(next(iter(self.standings), Standing.IRRELEVANT), "neutral")
+        if self.coverage and self.coverage.failed:
+            return "failure"
+        of_jobs = CONCLUSIONS.get(next(iter(self.standings), Standing.IRRELEVANT), "neutral")
+        undecided = self.coverage and self.coverage.undecided
+        return "neutral" if undecided and of_jobs == "success" else of_jobs
 
     @property
     def summary(self) -> str:
@@ -137,10 +149,16 @@ class Report:
             return f"Waiting for a maintainer to approve {self.head[:7]}"
         if set(self.standings) <= {Standing.HELD, Standing.IRRELEVANT}:
             return "No job ran for this commit"
-        parts = [*self._alarms(), self._job_counts(), *self._benchmark_counts()]
+        # The gravest news first. Where the benchmarks say it all, the count of jobs adds nothing.
+        grave = self._verdicts[Verdict.BROKEN] or self._verdicts[Verdict.REGRESSED]
+        told = grave and len(self.jobs) == 1 and self.conclusion == "failure"
+        timings, jobs = self._benchmark_counts(), "" if told else self._job_counts()
+        ordered = [timings, *self._alarms(), jobs] if grave else [*self._alarms(), jobs, timings]
+        parts = list(filter(None, ordered))
         while len("; ".join(parts)) > STATUS_LIMIT and len(parts) > 1:
             parts.pop()
-        return "; ".join(parts)[:STATUS_LIMIT]
+        line = "; ".join(parts)[:STATUS_LIMIT]
+        return line[0].upper() + line[1:]
 
     @cached_property
     def _verdicts(self) -> Counter[Verdict]:
@@ -154,27 +172,24 @@ class Report:
         )
 
     def _alarms(self) -> list[str]:
-        alarms = [
-            f"{_count(self._verdicts[verdict], 'benchmark')} {verdict}"
-            for verdict in (Verdict.BROKEN, Verdict.REGRESSED)
-            if self._verdicts[verdict]
-        ]
+        alarms = []
         failing = [job.tests for job in self.jobs if job.tests and not job.soft]
         if names := {case.name for tests in failing for case in tests.newly_failing}:
             compared = all(tests.compared for tests in failing if tests.newly_failing)
             alarms.append(f"{_count(len(names), 'test')} {'newly ' * compared}failing")
+        if self.coverage and self.coverage.failed:
+            alarms.append("coverage target missed")
+        elif self.coverage and self.coverage.undecided and self.conclusion != "pending":
+            alarms.append("coverage target undecided")
         return alarms
 
     def _job_counts(self) -> str:
         counted = {key: n for key, n in self.standings.items() if key is not Standing.IRRELEVANT}
-        (first, number), *rest = counted.items()
-        return ", ".join([f"{_count(number, 'job')} {first}", *(f"{n} {key}" for key, n in rest)])
+        return _tally(counted, "job")
 
-    def _benchmark_counts(self) -> list[str]:
-        order = (Verdict.IMPROVED, Verdict.INCONCLUSIVE, Verdict.SKIPPED, Verdict.UNCHANGED)
-        counted = [(self._verdicts[verdict], verdict) for verdict in order]
-        words = [f"{number:,} {verdict}" for number, verdict in counted if number]
-        return [f"benchmarks: {', '.join(words)}"] if words else []
+    def _benchmark_counts(self) -> str:
+        counted = {verdict: self._verdicts[verdict] for verdict in Verdict}
+        return _tally({word: n for word, n in counted.items() if n}, "benchmark")
 
 
 def acceptable(job: JobReport) -> bool:
@@ -193,6 +208,14 @@ def _settled(comparison: Comparison) -> bool:
     if any(row.moved and row.verdict is Verdict.INCONCLUSIVE for row in comparison.rows):
         return False
     return not comparison.counts.keys().isdisjoint((Verdict.UNCHANGED, Verdict.IMPROVED))
+
+
+def _tally(counted: Mapping[Word, int], noun: str) -> str:
+    """Such as "2 jobs failed, 1 passed"."""
+    return ", ".join(
+        f"{f'{number:,}' if position else _count(number, noun)} {word}"
+        for position, (word, number) in enumerate(counted.items())
+    )
 
 
 def _count(number: int, noun: str) -> str:

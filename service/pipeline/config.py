@@ -9,6 +9,8 @@ from decimal import Decimal
 
 from pydantic import ValidationError
 
+from service.analysis.coverage.policy import Policy
+from service.errors import LockstepError
 from service.pipeline.errors import FILE_NAME, ConfigError
 from service.pipeline.matrix import Cell, expand
 from service.pipeline.schema import File, Job
@@ -26,6 +28,7 @@ BENCHMARK_FOLDER = "benchmarks"
 class Config:
     file: File
     cells: list[Cell]  # in the file's order
+    coverage: Policy
     implicit: bool = False  # the file names no job, so it got `bench`
 
 
@@ -46,7 +49,10 @@ def load(data: bytes | None, files: Collection[str]) -> Config:
             raise ConfigError.at(f"jobs.{name}", fix)
     if len({cell.spec.label for cell in cells}) < len(cells):
         raise ConfigError.at("jobs", "two matrix cells read alike; take ', ' out of their values")
-    return Config(file, cells, implicit)
+    try:
+        return Config(file, cells, Policy.from_table(file.coverage), implicit)
+    except LockstepError as error:
+        raise ConfigError(f"{FILE_NAME}: {error}") from None
 
 
 def measuring_jobs(config: Config) -> list[JobSpec]:

@@ -58,7 +58,7 @@ def _planned(config: Config, trigger: Trigger) -> list[PlannedJob]:
 
 
 def _held_to_base(jobs: list[PlannedJob], base: Config, trigger: Trigger) -> list[PlannedJob]:
-    if base.implicit and base.cells[0].spec.benchmarks == [BUILTIN]:
+    if base.implicit and not base.file.setup and base.cells[0].spec.benchmarks == [BUILTIN]:
         return jobs  # nobody chose that job, and it does not measure the project
     held = list(jobs)
     positions: dict[str, list[int]] = {}
@@ -69,7 +69,7 @@ def _held_to_base(jobs: list[PlannedJob], base: Config, trigger: Trigger) -> lis
         # A cell lives on in those that a new axis splits it into.
         heirs = [n for n in same_name if rule.spec.cell.items() <= jobs[n].spec.cell.items()]
         for n in heirs:
-            held[n] = _no_looser(held[n], rule)
+            held[n] = _no_looser(held[n], rule, base.coverage.gates)
         if not heirs and rule.soft_fail is not True and not rule.skip:
             # All cells of a job wait alike. The base's own links could close a circle.
             links = jobs[same_name[0]] if same_name else PlannedJob(spec=rule.spec)
@@ -79,7 +79,7 @@ def _held_to_base(jobs: list[PlannedJob], base: Config, trigger: Trigger) -> lis
     return held
 
 
-def _no_looser(job: PlannedJob, rule: PlannedJob) -> PlannedJob:
+def _no_looser(job: PlannedJob, rule: PlannedJob, coverage_gates: bool) -> PlannedJob:
     spec, skip, overruled = job.spec, job.skip, []
     if rule.spec.kind != "command":
         if spec.kind == "command":
@@ -88,13 +88,21 @@ def _no_looser(job: PlannedJob, rule: PlannedJob) -> PlannedJob:
         if spec.threshold > rule.spec.threshold:
             spec = spec.model_copy(update={"threshold": rule.spec.threshold})
             overruled.append(f"threshold of {rule.spec.threshold * 100:g}%")
+        if rule.spec.backend == "cuda" and spec.backend != "cuda":
+            tags = list(dict.fromkeys(tag for tag in [*spec.tags, "cuda"] if tag != "cpu"))
+            on_gpu = {"backend": "cuda", "tags": tags, "gpus": spec.gpus or rule.spec.gpus}
+            spec = spec.model_copy(update=on_gpu)
+            overruled.append("GPU")
         direction = rule.spec.higher_is_better
-        if spec.kind == "results" and direction not in (None, spec.higher_is_better):
+        if spec.kind == rule.spec.kind == "results" and direction != spec.higher_is_better:
             spec = spec.model_copy(update={"higher_is_better": direction})
             overruled.append("higher_is_better")
     if spec.downstream and not rule.spec.downstream:  # it would make a failed set-up soft
         spec = rule.spec.model_copy(update={"cell": spec.cell})
         overruled.append("command")
+    if coverage_gates and rule.spec.coverage and not spec.coverage:
+        spec = spec.model_copy(update={"coverage": rule.spec.coverage})
+        overruled.append("coverage report")
     soft_fail = _allowed_by_both(job.soft_fail, rule.soft_fail)
     if soft_fail != job.soft_fail:
         overruled.append("soft_fail")

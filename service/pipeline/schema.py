@@ -25,6 +25,9 @@ from service.protocol.job import DEFAULT_TIMEOUT
 Event = Literal["pull_request", "push", "tag", "merge_queue", "schedule"]
 Selector = dict[str, Many[Scalar]]  # the cells that have one of these values on each named axis
 
+MAX_PATTERNS = 100
+MAX_WILDCARDS = 4  # matching takes time that grows with this power of a path's length
+
 # What other CI systems call our keys.
 SYNONYMS = {
     "command": "run",
@@ -101,7 +104,7 @@ class Settings(Table):
 
     on: Many[Event] = list(get_args(Event))
     branches: Many[Text] = []
-    paths: Many[Text] = []
+    paths: Annotated[Many[Text], Field(max_length=MAX_PATTERNS)] = []
     drafts: bool = True
 
     @field_validator("soft_fail", mode="before")
@@ -119,7 +122,15 @@ class Settings(Table):
     def _patterns(cls, patterns: list[str]) -> list[str]:
         # .gitignore syntax would match nothing with "./", and the job would never run.
         anchored = [re.sub(r"^(!?)\./", r"\1/", pattern.strip()) for pattern in patterns]
-        GitIgnoreSpec.from_lines(anchored)
+        for pattern in anchored:
+            if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
+                raise ValueError(f"{pattern!r} has over {MAX_WILDCARDS} wildcards; simplify it")
+            if re.search(r"\{.*,.*\}", pattern[:500]):
+                raise ValueError(f"{pattern!r} would match nothing; write one pattern per choice")
+            try:
+                GitIgnoreSpec.from_lines([pattern.removeprefix("!")])
+            except (ValueError, re.error):
+                raise ValueError(f"{pattern!r} is no pattern; write it as in .gitignore") from None
         return anchored
 
 
@@ -152,4 +163,5 @@ class File(Table):
     jobs: dict[Name, Job] = {}
     schedules: dict[Name, Schedule] = {}
     releases: Releases = Releases()
+    coverage: Any = {}  # analysis.coverage.policy reads it
     aliases: dict[Text, Text] = {}  # a benchmark's old name to its new one

@@ -92,7 +92,8 @@ def _other_occasion(config: Config, cell: Cell, trigger: Trigger) -> str | None:
     events = ("pull_request", "push") if trigger.event == "manual" else (trigger.event,)
     if not any(event in settings.on for event in events):
         return f"runs only on {', '.join(settings.on) or 'request'}"
-    if settings.branches and trigger.branch and not matches(trigger.branch, settings.branches):
+    known = trigger.branch or trigger.tag  # a tag is on no branch
+    if settings.branches and known and not matches(trigger.branch, settings.branches):
         return f"runs only for {', '.join(settings.branches)}"
     schedule = config.file.schedules.get(trigger.schedule)
     if schedule and schedule.jobs and cell.spec.name not in schedule.jobs:
@@ -121,5 +122,13 @@ def _marked(config: Config, message: str) -> dict[str, str]:
 def _touches(patterns: tuple[str, ...], changed: Collection[str]) -> bool:
     if FILE_NAME in changed:  # the job itself may have changed
         return True
-    everything = ["*"] if patterns[0].startswith("!") else []
-    return any(map(GitIgnoreSpec.from_lines([*everything, *patterns]).match_file, changed))
+    # The last pattern that matches decides. Git's own rule would let "*" outrank "!docs/".
+    rules = [
+        (GitIgnoreSpec.from_lines([pattern.removeprefix("!")]), not pattern.startswith("!"))
+        for pattern in reversed(patterns)
+    ]
+    otherwise = patterns[0].startswith("!")
+    return any(
+        next((wanted for spec, wanted in rules if spec.match_file(path)), otherwise)
+        for path in changed
+    )

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from service.analysis.report import Report
-from service.reports import output, wording
+from service.reports import coverage, output, wording
 from service.reports.text import one_line
 
 MOST_FAILURES = 50
@@ -27,6 +27,8 @@ def as_text(report: Report, colour: bool = False) -> str:
         if job.comparison
     ]
     ending = [*(report.error or "").splitlines(), *wording.notes(report)]
+    if report.coverage:
+        tables.append(coverage.as_text(report.coverage))
     if age := wording.base_age(report):
         ending.append(f"The base is {age}.")
     ending += [report.url or "", f"{report.conclusion}: {report.summary}"]

@@ -5,7 +5,7 @@ from functools import partial
 
 from service.analysis.comparison import Comparison
 from service.analysis.report import JobReport, Report, Standing
-from service.reports import benchmarks, wording
+from service.reports import benchmarks, coverage, wording
 from service.reports.fitting import LIMIT, Section, fitted, link, within_bytes
 from service.reports.text import markdown, plural, render
 
@@ -42,6 +42,7 @@ def _assemble(report: Report, budget: int) -> str:
         partial(_jobs, report, notable, folded=False),
         partial(_new_failures, jobs),
         partial(_known_failures, jobs),
+        partial(_coverage, report),
         partial(fitted, "comment_notes.md", wording.notes(report)),
     ]
     folded: list[Section] = [
@@ -126,6 +127,10 @@ def _known_failures(jobs: list[JobReport], budget: int) -> str:
         for title, failures in groups.items()
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _coverage(report: Report, budget: int) -> str:
+    return coverage.markdown(report.coverage, budget) if report.coverage else ""
 
 
 def _excerpt(message: str) -> str:

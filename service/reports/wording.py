@@ -1,5 +1,6 @@
 """A Report in plain sentences, which the comment and the terminal share."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -91,6 +92,8 @@ def notes(report: Report) -> list[str]:
     said = list(report.notes)
     if report.accepted_by and Standing.ACCEPTED in report.standings:
         said.append(f"Accepted as known by {report.accepted_by}.")
+    held = Counter(job.reason for job in report.jobs if report.standing(job) is Standing.HELD)
+    said += [f"{plural(count, 'job')} did not run: {reason}." for reason, count in held.items()]
     differing: dict[str, list[str]] = {}
     for job in report.jobs:
         if job.differences and not (job.comparison and job.comparison.differences):
@@ -132,6 +135,8 @@ def next_step(report: Report) -> str:
         )
     if failed:
         return "If the job is meant to go, comment `/lockstep accept`."
+    if report.coverage and report.coverage.failed:
+        return "Meet the coverage target below, and push again."
     if report.conclusion == "error":
         return "Some results are missing. Comment `/lockstep run` to try again."
     return ""
