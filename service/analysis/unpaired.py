@@ -14,7 +14,7 @@ from service.analysis.environment import Difference, Environment, differences
 from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.results import Result, Run
 
-LEAST_CHANGE = 0.15  # identical code, run twice on a shared GPU, commonly differs by less
+LEAST_NOISE = 0.06  # assumed of any ratio, since real runs have spikes that no sample shows
 FALSE_ALARM_RATE = 0.01  # over the suite, were the noise normal
 MAD_TO_SIGMA = 1.4826
 MEDIAN_TO_MEAN_ERROR = 1.2533
@@ -31,17 +31,18 @@ def compare(previous: Run, current: Run, threshold: float = DEFAULT_THRESHOLD) -
         return Comparison([row for row, *_ in matched], current.environment, differing, notes=notes)
 
     sizes = [abs(math.log(row.ratio)) for row, *_ in matched if row.ratio]
-    small = [size for size in sizes if size <= math.log1p(LEAST_CHANGE)]
-    scatter = MAD_TO_SIGMA * statistics.median(small) if small else 0
     z = statistics.NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / (2 * max(len(sizes), 1)))
+    small = [size for size in sizes if size <= Z_95 * LEAST_NOISE]
+    scatter = MAD_TO_SIGMA * statistics.median(small) if small else 0
     rows = [
         _judge(row, old, new, scatter, z) if old and new and matching.undecided(row) else row
         for row, old, new in matched
     ]
     if any(matching.undecided(row) for row in rows):
+        bar = math.expm1(z * max(scatter, LEAST_NOISE))
         notes.append(
-            f"The runs were not paired, so a change under {LEAST_CHANGE:.0%}, or within their "
-            "scatter, cannot be told from the machine's drift. `lockstep bench` pairs them."
+            f"The runs were not paired, so a change under {bar:.0%} cannot be told from the "
+            "machine's drift. `lockstep bench` pairs them."
         )
     return Comparison(rows, current.environment, differing, notes=notes)
 
@@ -68,7 +69,7 @@ def _judge(row: Row, old: Result, new: Result, scatter: float, z: float) -> Row:
     if 0 < error < 10:
         margin = math.exp(Z_95 * error)
         row = replace(row, low=row.ratio / margin, high=row.ratio * margin)
-    if size > max(limit, math.log1p(LEAST_CHANGE), z * error):
+    if size > max(limit, z * max(error, LEAST_NOISE)):
         return matching.changed(row, directed)
     return replace(row, verdict=Verdict.UNCHANGED) if size + Z_95 * error <= limit else row
 
