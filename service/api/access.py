@@ -1,0 +1,145 @@
+"""Who is asking, and what they may see and do. Routes declare these as parameters."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.security import HTTPBearer
+from sqlalchemy import ColumnElement, true
+
+from service.builds import attempts
+from service.builds.context import Context
+from service.store import repositories, tokens
+from service.store.builds import Attempt, Build, Job
+from service.store.columns import MAX_ID
+from service.store.repositories import NotFound, Repo
+from service.store.tokens import Scope, Token
+
+Id = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Server = Annotated[Context, Depends(_context)]
+
+
+async def _presented(
+    request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]
+) -> str | None:
+    """A bearer token, or the password of Basic authentication, as git sends it."""
+    scheme, _, value = request.headers.get("authorization", "").strip().partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value.strip() or None
+
+
+Presented = Annotated[str | None, Depends(_presented)]
+
+
+def unauthorised(problem: str) -> HTTPException:
+    return HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+
+
+@dataclass(frozen=True)
+class Caller:
+    token: Token | None
+
+    def may(self, scope: Scope, repo: Repo | None = None) -> bool:
+        token = self.token
+        return token is not None and token.has(scope) and (not repo or token.reaches(repo.id))
+
+    def require(self, scope: Scope, repo: Repo | None = None) -> Token:
+        if self.token is None:
+            raise unauthorised(f"send a token with the {scope} scope: `lockstep token create`")
+        if not self.may(scope, repo):
+            raise HTTPException(403, f"this needs a token with the {scope} scope here")
+        return self.token
+
+    def require_admin(self) -> Token:
+        """Of the whole server."""
+        token = self.require(Scope.ADMIN)
+        if token.repository_id:
+            raise HTTPException(403, "this needs a token that is not held to one repository")
+        return token
+
+    def sees(self, repo: Repo) -> bool:
+        return not repo.private or self.may(Scope.READ, repo)
+
+    @property
+    def visible(self) -> ColumnElement[bool]:
+        """`sees`, for a query."""
+        if not (self.token and self.may(Scope.READ)):
+            return ~Repo.private
+        held_to = self.token.repository_id
+        return ~Repo.private | (Repo.id == held_to) if held_to else true()
+
+
+def _caller(context: Server, presented: Presented) -> Caller:
+    if presented is None:
+        return Caller(None)
+    with context.database.read() as session:
+        if token := tokens.find(session, presented):
+            return Caller(token)
+    raise unauthorised("this token is unknown or revoked")
+
+
+Who = Annotated[Caller, Depends(_caller)]
+
+
+def repo_for(context: Context, who: Caller, name: str, scope: Scope = Scope.READ) -> Repo:
+    """A private repository that the caller may not see looks like one that does not exist."""
+    if scope is not Scope.READ:
+        who.require(scope)
+    with context.database.read() as session:
+        repo = repositories.find(session, name)
+    if repo is None or not (who.sees(repo) or who.may(scope, repo)):
+        raise NotFound(f"no repository is named {name!r}, or it needs a token that may read it")
+    if scope is not Scope.READ:
+        who.require(scope, repo)
+    return repo
+
+
+def _repo(context: Server, who: Who, owner: str, name: str) -> Repo:
+    return repo_for(context, who, f"{owner}/{name}")
+
+
+def _build(context: Server, who: Who, build_id: Id) -> Build:
+    with context.database.read() as session:
+        build = session.get(Build, build_id)
+        if build and who.sees(session.get_one(Repo, build.repository_id)):
+            return build
+    raise NotFound(f"there is no build {build_id}, or it needs a token that may read it")
+
+
+def _job(context: Server, who: Who, job_id: Id) -> Job:
+    with context.database.read() as session:
+        job = session.get(Job, job_id)
+        if job and who.sees(session.get_one(Repo, job.repository_id)):
+            return job
+    raise NotFound(f"there is no job {job_id}, or it needs a token that may read it")
+
+
+def _attempt(context: Server, presented: Presented) -> Attempt:
+    with context.database.read() as session:
+        if attempt := presented and attempts.find(session, presented):
+            return attempt
+    raise unauthorised("this needs the token of a lease")
+
+
+def _live_attempt(attempt: Annotated[Attempt, Depends(_attempt)]) -> Attempt:
+    if attempt.expires_at is None:
+        raise attempts.Stale
+    return attempt
+
+
+SeenRepo = Annotated[Repo, Depends(_repo)]
+SeenBuild = Annotated[Build, Depends(_build)]
+SeenJob = Annotated[Job, Depends(_job)]
+OwnAttempt = Annotated[Attempt, Depends(_attempt)]
+LiveAttempt = Annotated[Attempt, Depends(_live_attempt)]

@@ -1,0 +1,75 @@
+"""The web application: every module of this package that has a `router`."""
+
+import asyncio
+import importlib
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from sqlalchemy.exc import NoResultFound
+from starlette.requests import ClientDisconnect
+
+import service.api
+from service.api.waiting import WaitingRoom
+from service.builds import watching
+from service.builds.attempts import Stale, TooLarge
+from service.builds.context import Context
+from service.builds.handlers import HANDLERS
+from service.builds.worker import Worker
+from service.errors import LockstepError
+from service.github.errors import BadSignature, GitHubError
+from service.store.database import Unavailable
+from service.store.repositories import NotFound
+
+STATUSES: dict[type[Exception], int] = {
+    LockstepError: 400,
+    ClientDisconnect: 400,
+    BadSignature: 401,
+    NotFound: 404,
+    NoResultFound: 404,  # it was removed in the middle of the request
+    Stale: 409,
+    TooLarge: 413,
+    RequestValidationError: 422,
+    GitHubError: 502,
+    Unavailable: 503,
+    OSError: 503,  # such as a full disk
+}
+
+
+def create(context: Context) -> FastAPI:
+    room = WaitingRoom(context)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        watching.begin(context)
+        worker = Worker(context, HANDLERS)
+        worker.start()
+        matching = asyncio.create_task(room.run())
+        try:
+            yield
+        finally:
+            matching.cancel()
+            await asyncio.to_thread(worker.stop)
+
+    # The stock documentation pages load their scripts from another site.
+    app = FastAPI(title="Lockstep", lifespan=lifespan, docs_url=None, redoc_url=None)
+    app.state.context, app.state.room = context, room
+    for found in pkgutil.iter_modules(service.api.__path__):
+        module = importlib.import_module(f"service.api.{found.name}")
+        if hasattr(module, "router"):
+            app.include_router(module.router)
+    for kind in STATUSES:
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
+    status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    detail = str(error)
+    if isinstance(error, RequestValidationError):
+        problems = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()[:5]]
+        detail = "; ".join(f"{place or 'body'}: {problem}" for place, problem in problems)
+    return JSONResponse({"detail": detail[:4000].encode(errors="replace").decode()}, status)

@@ -1,0 +1,114 @@
+"""What people do to a build, by comment, check button or API. The caller checks who they are."""
+
+from sqlalchemy import select
+
+from service.analysis.report import acceptable
+from service.builds import progress, reporting
+from service.builds.context import Context
+from service.builds.rules import Rules
+from service.errors import LockstepError
+from service.github.events import Companion
+from service.pipeline.values import suggestion
+from service.store.builds import Build, BuildState, Job, Role, Trigger, jobs, lock
+from service.store.database import insert
+from service.store.repositories import Approval, Repo
+
+
+def approve(context: Context, repo: Repo, commit: str, by: str) -> None:
+    """Lets this one commit run, still as untrusted."""
+    with context.database.write() as session:
+        # With the planner's lock, a build is either found here or finds the approval.
+        session.get_one(Repo, repo.id, with_for_update={"key_share": True})
+        approval = insert(session, Approval).values(repository_id=repo.id, commit=commit, by=by)
+        session.execute(approval.on_conflict_do_nothing())
+        held = select(Job.build_id).filter_by(
+            state="waiting", repository_id=repo.id, needs_approval=commit
+        )
+        for build_id in sorted(set(session.scalars(held))):
+            progress.advance(session, lock(session, build_id))
+
+
+def cancel(context: Context, build_id: int, by: str) -> None:
+    with context.database.write() as session:
+        progress.cancel(session, lock(session, build_id), f"cancelled by {by}")
+
+
+def accept(context: Context, build_id: int, by: str, reason: str = "") -> None:
+    """Records the build's regressions as known. They must all be there to be seen."""
+    report = reporting.report(context, build_id)
+    with context.database.write() as session:
+        build = lock(session, build_id)
+        if report.conclusion == "pending" or build.state == BuildState.OPEN:
+            raise LockstepError("the build has not ended; accept its regressions once it has")
+        failed = (j for j in report.jobs if j.restored or (j.comparison and j.comparison.failed))
+        if not any(map(acceptable, failed)):
+            raise LockstepError("the build has no regression to accept")
+        build.accepted_by, build.accepted_reason = by, reason
+        progress.changed(session, build)
+
+
+def rerun(
+    context: Context, build_id: int, name: str | None = None, companion: Companion | None = None
+) -> None:
+    """Runs a job again, by name or label, or all of them. Each keeps its trust and its base."""
+    with context.database.write() as session:
+        build = lock(session, build_id)
+        _check_current(build)
+        current = jobs(session, build.id, locked=True)
+        chosen = _choose([job for job in current if job.role == Role.HEAD], name, companion)
+        labels = {job.label for job in chosen}
+        for job in current:
+            if job.label in labels:
+                if not job.finished:
+                    progress.end(job, "cancelled", "it is being run again")
+                job.replaced = True
+            elif job.state == "blocked":
+                job.state, job.finished_at = "waiting", None
+        session.add_all(_again(build, job, companion) for job in chosen)
+        progress.reopen(session, build)
+
+
+def _check_current(build: Build) -> None:
+    if build.error:
+        raise LockstepError(f"the build has no jobs to run: {build.error}")
+    if build.trigger == Trigger.UPLOAD:
+        raise LockstepError("another CI ran this build; run it again there")
+    if build.superseded_by:
+        raise LockstepError(f"this build was superseded by {build.superseded_by[:7]}")
+
+
+def _choose(pipeline: list[Job], name: str | None, companion: Companion | None) -> list[Job]:
+    if name:
+        chosen = [j for j in pipeline if name.lower() in (j.label.lower(), j.spec.name.lower())]
+        if not chosen:
+            names = dict.fromkeys(job.spec.name for job in pipeline)
+            raise LockstepError(f"no job is named {name!r}; {suggestion(name, names)}")
+    else:
+        chosen = [job for job in pipeline if job.skip_cause not in ("event", "paths")]
+    if companion:
+        chosen = [job for job in chosen if job.spec.downstream]
+        wanted = companion.repository.lower()
+        same = [
+            j
+            for j in chosen
+            if j.spec.downstream and j.spec.downstream.repository.lower() == wanted
+        ]
+        chosen = same or (chosen if name else [])
+        if not chosen:
+            raise LockstepError(f"name the downstream job that should test {companion.repository}")
+    return chosen
+
+
+def _again(build: Build, job: Job, companion: Companion | None) -> Job:
+    return Job(
+        build_id=build.id,
+        repository_id=build.repository_id,
+        label=job.label,
+        spec=job.spec,
+        rules=Rules.of(job).model_copy(update={"companion": companion}).stored(),
+        commit=job.commit,
+        base=job.base,
+        fresh=job.fresh,
+        trusted=build.trusted,
+        needs_approval=None if build.trusted else build.head,
+    )

@@ -1,0 +1,71 @@
+"""The same job on the base: a stored run where one will do, else a run on demand."""
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from service.analysis.report import FAILED
+from service.builds.rules import Rules
+from service.protocol.job import JobSpec
+from service.store.builds import Build, Job, Role, Trigger
+from service.store.cases import StoredCases
+
+RAN = ("passed", *FAILED)
+
+
+def provide(session: Session, build: Build, job: Job, rules: Rules) -> None:
+    """Sets `job.baseline_id` once the job has ended. A new run is added as a waiting job."""
+    spec = rules.base_spec
+    if not (build.base and spec and job.state in RAN and spec.kind == job.spec.kind == "command"):
+        return
+    if build.trigger == Trigger.SCHEDULE:  # it is compared with its own last run instead
+        return
+    if job.baseline_id:
+        baseline = session.get_one(Job, job.baseline_id)
+        if baseline.build_id == build.id and baseline.state == "setup_failed" and baseline.pins:
+            # The change moved a requirement, so the base cannot have the head's versions.
+            baseline.replaced = True
+            _run(session, build, job, spec, {})
+        return
+
+    cases = session.get(StoredCases, job.id)
+    blamed = job.state != "passed" or bool(cases and cases.failed)
+    stored = session.scalars(runs(build, build.base, job.label).where(Job.build_id != build.id))
+    for candidate in stored:
+        if candidate.downstream == job.downstream and (not blamed or _alike(candidate, job)):
+            job.baseline_id = candidate.id
+            return
+    if blamed or (job.spec.coverage and spec.coverage):
+        _run(session, build, job, spec, job.environment.packages if job.environment else {})
+
+
+def runs(build: Build, commit: str, label: str) -> Select[Job]:
+    """The runs of a job on a commit that may serve `build`, newest first."""
+    serves_all = Job.trusted & Build.pull_request.is_(None)
+    return (
+        select(Job)
+        .join(Build)
+        .where(Job.repository_id == build.repository_id, Job.commit == commit, Job.label == label)
+        .where(Job.state.in_(RAN), Job.role != Role.DRIFT, serves_all | (Build.id == build.id))
+        .order_by(Job.id.desc())
+    )
+
+
+def _alike(one: Job, other: Job) -> bool:
+    return one.environment == other.environment
+
+
+def _run(session: Session, build: Build, job: Job, spec: JobSpec, pins: dict[str, str]) -> None:
+    baseline = Job(
+        build_id=build.id,
+        repository_id=build.repository_id,
+        label=job.label,
+        role=Role.BASE,
+        spec=spec,
+        commit=build.base,
+        downstream=job.downstream if spec.downstream else None,
+        pins=pins,
+        trusted=job.trusted,
+    )
+    session.add(baseline)
+    session.flush()
+    job.baseline_id = baseline.id

@@ -1,0 +1,156 @@
+"""Builds for branches, tags and merge queues. An event is a hint; the mirror says what is so."""
+
+import re
+from itertools import groupby
+
+from sqlalchemy import func, select
+
+from service.builds import planning, progress
+from service.builds.context import Context, NotArrived, keep
+from service.github.events import MergeGroup, Push
+from service.pipeline.triggers import starts_build
+from service.store import state, tasks
+from service.store.builds import Build, BuildState, Trigger, lock
+from service.store.repositories import Repo
+
+FOLLOWED = "main"  # remembered: the main branch's newest commit that has been planned for
+BATCH = 500
+
+
+def pushed(context: Context, repo: Repo, event: Push) -> None:
+    mirror = context.fetch(repo)
+    is_tag = event.ref.startswith("refs/tags/")
+    name = event.ref.split("/", 2)[2]
+    tip = mirror.find(event.ref)
+    if not is_tag and name == repo.main_branch:
+        follow_main(context, repo, event.before)
+    elif tip is None:
+        _cancel(
+            context,
+            repo,
+            "its branch or tag was deleted",
+            branch=name,
+            on_main=False,
+            trigger=Trigger.TAG if is_tag else Trigger.PUSH,
+        )
+    else:
+        trigger = Trigger.TAG if is_tag else Trigger.PUSH
+        build = Build(
+            trigger=trigger, branch=name, head=tip, trusted=True, actor=event.sender or ""
+        )
+        config = planning.valid_config(mirror, tip) or planning.valid_config(
+            mirror, mirror.find(f"refs/heads/{repo.main_branch}")
+        )
+        if config and starts_build(config, planning.trigger_of(build), repo.main_branch):
+            build.key, build.base = f"{event.ref}/{tip}", mirror.first_parent(tip)
+            planning.start(context, repo, build)
+
+
+def follow_main(context: Context, repo: Repo, before: str | None = None) -> None:
+    """Pairs each new first-parent commit with its parent.
+
+    A stretch that would overfill the backlog gets one build, from the last measured commit to the
+    stretch's end. With the backlog full, new commits wait for a build to end.
+    """
+    mirror = context.mirror(repo.url)
+    tip = mirror.find(f"refs/heads/{repo.main_branch}")
+    if tip is None:
+        return
+    with context.database.read() as session:
+        followed = state.recall(session, FOLLOWED, repo.id)
+        waiting = session.scalars(
+            select(func.count())
+            .select_from(Build)
+            .filter_by(
+                repository_id=repo.id, state=BuildState.OPEN, on_main=True, trigger=Trigger.PUSH
+            )
+        ).one()
+    starts = [each for each in (followed, before) if each and mirror.find(each)]
+    line = max((mirror.first_parents(tip, since=each) for each in starts), key=len, default=[])
+    room = context.settings.main_backlog - waiting
+    for stretch in _unmeasured(context, repo, line or [tip]):
+        if room <= 0:
+            with context.database.write() as session:
+                tasks.request(
+                    session, "main", repo.id, repo.id, delay=context.settings.poll_seconds
+                )
+            return
+        parents = [mirror.first_parent(stretch[0]), *stretch[:-1]]
+        pairs = list(zip(parents, stretch, strict=True))
+        for base, head in pairs if len(pairs) <= room else [(parents[0], stretch[-1])]:
+            build = Build(
+                key=f"main/{head}",
+                trigger=Trigger.PUSH,
+                branch=repo.main_branch,
+                head=head,
+                base=base,
+                trusted=True,
+                on_main=True,
+            )
+            if len(pairs) > room:
+                build.note = f"The backlog was full, so this build spans {len(stretch)} commits."
+            planning.start(context, repo, build)
+        room -= len(pairs) if len(pairs) <= room else 1
+    keep(mirror, tip)
+    with context.database.write() as session:
+        state.remember(session, FOLLOWED, tip, repo.id)
+        tasks.request(session, "schedules", repo.id, repo.id)
+
+
+def resume_main(context: Context, key: str) -> None:
+    """The task that plans what a full backlog held back."""
+    repo = context.repo(int(key))
+    context.fetch(repo)
+    follow_main(context, repo)
+
+
+def merge_group(context: Context, repo: Repo, event: MergeGroup) -> None:
+    key = f"merge-queue/{event.sha}"
+    if event.action == "destroyed":
+        _cancel(context, repo, "it left the merge queue", key=key)
+        return
+    mirror = context.fetch(repo)
+    if mirror.find(event.ref) is None:  # it has already left the queue
+        return
+    if not mirror.find(event.sha) or not mirror.find(event.base_sha):
+        raise NotArrived(f"the repository does not have {event.sha} yet")
+    build = Build(
+        key=key,
+        trigger=Trigger.MERGE_QUEUE,
+        branch=event.ref.removeprefix("refs/heads/"),
+        target=event.base_branch,
+        head=event.sha,
+        base=event.base_sha,
+        trusted=True,
+    )
+    if queued := re.search(r"/pr-(\d{1,9})-[0-9a-f]+$", event.ref):
+        # What was accepted in the pull request must not now keep it from merging.
+        with context.database.read() as session:
+            reviewed = select(Build.accepted_by).filter_by(
+                repository_id=repo.id, trigger=Trigger.PULL_REQUEST, pull_request=int(queued[1])
+            )
+            build.accepted_by = session.scalar(reviewed.order_by(Build.id.desc()).limit(1))
+    planning.start(context, repo, build)
+
+
+def _unmeasured(context: Context, repo: Repo, line: list[str]) -> list[list[str]]:
+    """The stretches of `line` that no build compares, as its head or within its span."""
+    bases: dict[str, str | None] = {}
+    with context.database.read() as session:
+        for start in range(0, len(line), BATCH):
+            keys = [f"main/{commit}" for commit in line[start : start + BATCH]]
+            built = select(Build.head, Build.base).filter_by(repository_id=repo.id)
+            bases |= dict(session.execute(built.where(Build.key.in_(keys))).all())
+    measured, back_to = set(), None
+    for commit in reversed(line):
+        if commit in bases or back_to not in (None, commit):
+            measured.add(commit)
+        back_to = bases.get(commit, None if commit == back_to else back_to)
+    return [list(each) for done, each in groupby(line, measured.__contains__) if not done]
+
+
+def _cancel(context: Context, repo: Repo, reason: str, **which: object) -> None:
+    with context.database.write() as session:
+        found = select(Build.id).filter_by(repository_id=repo.id, state=BuildState.OPEN, **which)
+        for build_id in session.scalars(found.order_by(Build.id)).all():
+            progress.cancel(session, lock(session, build_id), reason)

@@ -1,0 +1,96 @@
+"""A build's Report, from what the database holds."""
+
+import functools
+from collections.abc import Callable
+
+from sqlalchemy.orm import Session
+
+from service.analysis.comparison import Comparison
+from service.analysis.environment import differences
+from service.analysis.report import FAILED, JobReport, Report
+from service.builds import baselines, cases, drift
+from service.builds.context import Context
+from service.builds.rules import Rules
+from service.store.builds import Build, Job, Role, StoredMeasurement, Trigger, jobs
+from service.store.cases import StoredCases
+from service.store.database import Database
+from service.store.repositories import Repo
+
+# Each is given the Report so far and the build's jobs of every role, and adds its part.
+SECTIONS: list[Callable[[Context, Session, Build, list[Job], Report], Report]] = []
+
+
+def report(context: Context, build_id: int) -> Report:
+    with context.database.read() as session:
+        build = session.get_one(Build, build_id)
+        repo = session.get_one(Repo, build.repository_id)
+        current = jobs(session, build.id)
+        pipeline = [job for job in current if job.role == Role.HEAD]
+        notes = [build.note, *drift.notes(session, build, current)]
+        if build.accepted_reason:
+            notes.append(f"Accepted because: {build.accepted_reason}")
+        found = Report(
+            head=build.head,
+            base=build.base,
+            jobs=[_job(context, session, repo, build, job) for job in pipeline],
+            target=build.target,
+            behind=build.behind,
+            url=context.link(repo, f"/builds/{build.id}"),
+            accepted_by=build.accepted_by,
+            awaiting_approval=any(
+                job.state == "waiting" and job.needs_approval == build.head for job in pipeline
+            ),
+            error=build.error or None,
+            superseded_by=build.superseded_by,
+            notes=list(filter(None, notes)),
+        )
+        for add_section in SECTIONS:
+            found = add_section(context, session, build, current, found)
+        return found
+
+
+@functools.lru_cache(maxsize=16)
+def comparison(database: Database, job_id: int) -> Comparison | None:
+    """Of a job that has ended."""
+    from service.analysis.verdicts import compare  # SciPy stays out of an idle server
+
+    with database.read() as session:
+        stored = session.get(StoredMeasurement, job_id)
+    return compare(stored.measurement) if stored else None
+
+
+def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job) -> JobReport:
+    rules, measures = Rules.of(job), job.spec.kind != "command"
+    baseline = session.get(Job, job.baseline_id) if job.baseline_id else None
+    if baseline and not baseline.finished:  # nothing is blamed on the change before that ends
+        reason = ": ".join(filter(None, ["it is being run on the base too", baseline.message]))
+        return JobReport(job.label, "running", reason, url=context.link(repo, f"/jobs/{job.id}"))
+    ran = job.state in baselines.RAN
+    tests = session.get(StoredCases, job.id) if ran else None
+    before, now = baseline.environment if baseline else None, job.environment
+    judged = baseline and baseline.state in baselines.RAN and build.trigger != Trigger.SCHEDULE
+    return JobReport(
+        label=job.label,
+        state=job.state,
+        reason=job.message,
+        skip_cause=job.skip_cause,
+        soft=rules.soft_fail is True or rules.is_soft(job.state, job.exit_status),
+        measures=measures,
+        downstream=_tested(job, rules),
+        restored=rules.restored,
+        note=rules.note,
+        fails_on_base=baseline.state in FAILED if baseline and judged else None,
+        seconds=job.finished_at - job.started_at if job.finished_at and job.started_at else None,
+        url=context.link(repo, f"/jobs/{job.id}") if job.attempt else None,
+        comparison=comparison(context.database, job.id) if measures and ran else None,
+        tests=cases.findings(context.database, session, build, job, tests) if tests else None,
+        unreadable=tests.unreadable if tests else [],
+        differences=differences(before, now) if before and now else [],
+    )
+
+
+def _tested(job: Job, rules: Rules) -> str:
+    if rules.companion:
+        return f"{rules.companion.repository}#{rules.companion.number}"
+    named = job.spec.downstream
+    return f"{named.repository}@{named.ref}" if named else ""
