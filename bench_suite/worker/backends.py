@@ -2,6 +2,7 @@
 
 import random
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Cpu:
 
 class Cuda(Cpu):
     def __init__(self) -> None:
+        if find_spec("cupy") is None:
+            raise ImportError(f"{sys.executable} has no CuPy: install it, or use the cpu back end")
         import cupy
 
         self.xp = cupy
