@@ -74,7 +74,7 @@ def _parse(data: bytes) -> File:
         raise ConfigError(f"{FILE_NAME} nests its values too deeply") from None
     except ValueError as error:
         place = re.search(r"at line (\d+)", str(error))
-        line = ": " + text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
+        line = ": " + text.split("\n")[int(place[1]) - 1].partition("\r")[0][:200] if place else ""
         raise ConfigError(f"{FILE_NAME} is not valid TOML: {error}{line}") from None
 
 

@@ -41,6 +41,7 @@ class JobSpec(Message):
     coverage: list[str] = []
 
     benchmarks: list[str] = []  # folders or files of the repository, or BUILTIN
+    keyword: str = ""  # only benchmarks whose name holds it; a bisection sets it
     backend: Literal["cuda", "cpu"] | None = None  # None: what the runner has
     worker: str | None = None  # a command that speaks the worker protocol
     results: str | None = None  # the file that `run` writes

@@ -18,7 +18,7 @@ LOG = """\
 Test    (Worker) │ time (s) │ time (s) │ GC (s) │ Alloc (MB) │ GC (s) │ Alloc (MB) │ RSS (MB) │
 array        (1) │          started at 2030-01-01T00:00:00.000
 hang         (4) │          started at 2030-01-01T00:00:00.000
-Running: array\r\x1b[2Karray (1) │ 2.50 │ 9.00 │ 0.25 │ 8.00 │ 0.50 │ 16.00 │ \x1b[33m512.00\x1b[39m │
+Running\r\x1b[2Karray (1) │ 2.50 │ 9.00 │ 0.25 │ 8.00 │ 0.50 │ 16.00 │ \x1b[33m512.00\x1b[39m │
 \x1b[31mlib/fft      (2) │     1.00 │     9.00 │   failed at 2030-01-01T00:00:01.000\x1b[39m
 kernel (old) (3) │          crashed at 2030-01-01T00:00:02.000
 retried      (1) │     1.00 │     0.10 │   failed at 2030-01-01T00:00:03.000

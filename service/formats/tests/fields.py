@@ -11,9 +11,8 @@ MAX_MESSAGE = 4000
 LARGEST = 1e18  # fits a 64-bit column
 
 
-def check_count(count: int) -> None:
-    if count > MAX_TESTS:
-        raise LockstepError(f"it holds more than {MAX_TESTS:,} tests; split it")
+def too_many() -> LockstepError:
+    return LockstepError(f"it holds more than {MAX_TESTS:,} tests; split it")
 
 
 def number(text: str | None, scale: float = 1) -> float | None:
@@ -31,5 +30,5 @@ def size(text: str | None, scale: float = 1) -> int | None:
 
 
 def message(text: str) -> str:
-    tidy = textwrap.dedent(text[: 2 * MAX_MESSAGE]).strip()
+    tidy = (textwrap.dedent(text[: 2 * MAX_MESSAGE]) if "\n" in text else text).strip()
     return tidy if len(tidy) <= MAX_MESSAGE else tidy[: MAX_MESSAGE - 1] + "…"

@@ -5,10 +5,9 @@ The counts in its headers are often of something else, so only the test cases ar
 
 import re
 import zlib
-from collections import Counter
 from xml.parsers import expat
 
-from service.analysis.tests import Case, merge_attempt
+from service.analysis.tests import Case, Outcome, merge_attempt
 from service.errors import LockstepError
 from service.formats.tests import fields
 
@@ -29,7 +28,7 @@ PYTEST_PLACE = re.compile(r"\S+:\d+: \w+")
 FAILURES = ("failure", "error")
 SKIPS = ("skipped", "skip")
 EARLIER_FAILURES = ("flakyFailure", "flakyError")
-NOT_RUN = ("notrun", "disabled", "skipped")
+NOT_RUN = {"notrun", "disabled", "skipped"}
 
 
 def recognises(data: bytes) -> bool:
@@ -56,13 +55,14 @@ class _Reader:
     """Holds one test case's text at a time, and none of a passing test's output."""
 
     def __init__(self) -> None:
-        self.cases: dict[tuple[str, str, str], Case] = {}
-        self.names: Counter[str] = Counter()
+        self.cases: dict[str, Case] = {}
+        self.origins: dict[str, str] = {}  # by name: the suite and id of the first to bear it
+        self.namesakes: dict[str, dict[str, str]] = {}  # by name: a unique name for each origin
         self.elements = 0
         self.depth = 0
         self.suites = [""]
         self.case: Case | None = None
-        self.identity = ""
+        self.origin = ""
         self.summary = ""
         self.text: list[str] = []
         self.parser = expat.ParserCreate()
@@ -106,21 +106,20 @@ class _Reader:
                 case.allocated_bytes = fields.size(attributes.get("value"))
 
     def start_case(self, attributes: dict[str, str]) -> None:
-        self.end_case()
+        if self.case:
+            self.end_case()
         self.elements += 1
-        fields.check_count(self.elements)
-        name = attributes.get("name", "").strip()
-        group = attributes.get("classname", self.suites[-1]).strip()
+        if self.elements > fields.MAX_TESTS:
+            raise fields.too_many()
+        get, suite = attributes.get, self.suites[-1]
+        name, group = get("name") or "(unnamed)", get("classname", suite)
         if group and group != name:
             name = f"{group}::{name}"
         if len(name) > fields.MAX_NAME:
             name = f"{name[: fields.MAX_NAME]}…{zlib.crc32(name.encode()):08x}"
-        self.identity = attributes.get("id", "")
-        self.case = Case(
-            name or "(unnamed)",
-            "skipped" if attributes.get("status") in NOT_RUN else "passed",
-            seconds=fields.number(attributes.get("time")),
-        )
+        self.origin = f"{suite} {get('id')}" if "id" in attributes else suite
+        outcome: Outcome = "skipped" if get("status") in NOT_RUN else "passed"
+        self.case = Case(name, outcome, "", False, fields.number(get("time")))
 
     def end(self, tag: str) -> None:
         self.depth -= 1
@@ -144,18 +143,24 @@ class _Reader:
         case, self.case = self.case, None
         if case is None:
             return
-        # A name recurs for a retry, unless a suite or an id tells the two apart.
-        key = (self.suites[-1], case.name, self.identity)
-        if earlier := self.cases.get(key):
-            if self.suites[-1] == "pytest" and earlier.outcome == "passed":
-                earlier.outcome = "failed"  # pytest-rerunfailures leaves failed attempts blank
-                earlier.flaky = False
-            self.cases[key] = merge_attempt(earlier, case)
-            return
-        self.names[case.name] += 1
-        if self.names[case.name] > 1:
-            case.name += f" #{self.names[case.name]}"
-        self.cases[key] = case
+        if case.name in self.cases:
+            case = self.recurring(case)
+        else:
+            self.origins[case.name] = self.origin
+        self.cases[case.name] = case
+
+    def recurring(self, case: Case) -> Case:
+        """A name recurs for a retry, unless a suite or an id tells the two apart."""
+        first = {self.origins.get(case.name, self.origin): case.name}
+        names = self.namesakes.setdefault(case.name, first)
+        case.name = names.setdefault(self.origin, f"{case.name} #{len(names) + 1}")
+        earlier = self.cases.get(case.name)
+        if earlier is None:
+            return case
+        if self.suites[-1] == "pytest" and earlier.outcome == "passed":
+            # pytest-rerunfailures leaves failed attempts blank.
+            earlier.outcome, earlier.flaky = "failed", False
+        return merge_attempt(earlier, case)
 
 
 def _cause(summary: str, body: str) -> str:

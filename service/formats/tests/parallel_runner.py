@@ -14,7 +14,7 @@ MEGABYTE = 2**20
 DECORATION = re.compile(
     r"\x1b\[[\d;?]*[A-Za-z]|\x1b_[^\a\x1b]*\a|^\ufeff|^\d{4}-\d\d-\d\dT[\d:.]+Z "
 )
-HEADER = re.compile(rb"\(Worker\)[^\n]{1,60}?[Tt]ime \(s\)")
+HEADER = re.compile(rb"\(Worker\)[^\n]{1,60}?[Tt]ime.{1,2}\(s\)")
 ROW = re.compile(r"\((?:\d+|Worker)\) *[│|]")
 BAR = re.compile("[│|]")
 EVENT = re.compile(r"\b(started|failed|crashed) at \d")
@@ -43,7 +43,7 @@ def read(data: bytes) -> list[Case]:
         cells = [cell.strip() for cell in BAR.split(rest)]
         event = EVENT.search(rest)
         if "Worker" in worker[0]:
-            titles = [title.lower() for title in cells if title]
+            titles = [title.lower() for title in cells[:-1]]
         elif not titles or not name:
             continue
         elif event and event[1] == "started":
@@ -51,7 +51,8 @@ def read(data: bytes) -> list[Case]:
         elif case := _case(name, event[1] if event else None, titles, cells):
             started.pop(name, None)
             cases[name] = merge_attempt(cases[name], case) if name in cases else case
-        fields.check_count(len(cases) + len(started))
+        if len(cases) + len(started) > fields.MAX_TESTS:
+            raise fields.too_many()
     for name in started:
         cases.setdefault(name, Case(name, "failed", UNFINISHED))
     if not cases:
@@ -63,7 +64,7 @@ def read(data: bytes) -> list[Case]:
 def _lines(data: bytes) -> Iterator[str]:
     # Universal newlines also part a redrawn status line from the row that replaces it.
     for line in io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace"):
-        yield DECORATION.sub("", line[:MAX_LINE]).rstrip().replace("\0", "")
+        yield DECORATION.sub("", line[:MAX_LINE]).rstrip().replace("\0", "").replace("\xa0", " ")
 
 
 def _case(name: str, event: str | None, titles: list[str], cells: list[str]) -> Case | None:
