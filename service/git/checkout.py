@@ -85,20 +85,19 @@ def initialised_submodule(parent: Repository, submodule: Submodule) -> Repositor
     return None
 
 
-def digest(folder: Path) -> str:
+def digest(folder: Path | str) -> str:
     """Names the files of a fresh copy, whether they came from a commit or a working tree."""
     total = hashlib.sha256()
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(set(folders) - {".git"})
-        for name in sorted(folders + files):
-            path = Path(parent, name)
-            mode = path.lstat().st_mode
-            total.update(b"%s\0%o\0" % (bytes(path.relative_to(folder)), mode & 0o170100))
-            if stat.S_ISLNK(mode):
-                total.update(bytes(path.readlink()) + b"\0")
-            elif stat.S_ISREG(mode):
-                with path.open("rb") as contents:
-                    total.update(hashlib.file_digest(contents, "sha256").digest())
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_symlink():
+            contents = f"link to {Path(entry).readlink()}"
+        elif entry.is_dir():
+            contents = "" if entry.name == ".git" else digest(entry.path)
+        else:
+            with Path(entry).open("rb", buffering=0) as file:
+                executable = entry.stat().st_mode & stat.S_IXUSR
+                contents = f"{executable} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+        total.update(os.fsencode(f"{entry.name}\0{contents}\0"))
     return total.hexdigest()
 
 
@@ -127,6 +126,9 @@ def _borrow(source: Repository, commit: str, target: Path, origin: str) -> Repos
     (git_dir / "objects/info/alternates").write_bytes(bytes(objects) + b"\n")
     if (shallow := objects.with_name("shallow")).exists():
         shutil.copy(shallow, git_dir)
+    if any(objects.glob("pack/*.promisor")):  # a partial clone lacks the files of older commits
+        copy.run("config", "--", "remote.full.url", source.text("ls-remote", "--get-url"))
+        copy.run("config", "remote.full.promisor", "true")
     tags = source.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
     (git_dir / "packed-refs").write_bytes(tags)
     (git_dir / "HEAD").write_text(commit + "\n")

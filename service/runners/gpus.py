@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 import pynvml
 
 from service.errors import LockstepError
 from service.pipeline.tags import satisfies
+from service.protocol.job import JobSpec
 from service.runners import nvml
 from service.runners.processes import POLL_SECONDS, Access, Shell
 
@@ -34,15 +36,17 @@ class Gpu:
 
 def visible() -> list[Gpu]:
     """NVIDIA's cards, less any that CUDA_VISIBLE_DEVICES leaves out."""
-    cards = nvml.cards()
-    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        cards = [
-            card
-            for word in filter(None, map(str.strip, chosen.split(",")))
-            for card in cards
-            if word == str(card.index) or card.uuid.startswith(word)
-        ]
-    return [Gpu(card.uuid, card) for card in cards]
+    found = [Gpu(card.uuid, card) for card in nvml.cards()]
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return found
+    words = [word.strip() for word in chosen.split(",") if word.strip()]
+    slices = [Gpu(word) for word in words if word.startswith("MIG-")]
+    return slices or [
+        gpu
+        for word in words
+        for gpu in found
+        if gpu.id.startswith(word) or (gpu.card and word == str(gpu.card.index))
+    ]
 
 
 def offered(count: int | None, expected: bool) -> list[Gpu]:
@@ -67,7 +71,7 @@ def passed_through(gpus: Sequence[Gpu], access: Access) -> Access:
     """Adds these GPUs' devices, and of NVIDIA's cards no other."""
     names = list(DRIVER_DEVICES) if gpus else []
     for gpu in gpus:
-        names += [_device_name(gpu.card)] if gpu.card else ["kfd", "dri", "nvidia[0-9]*"]
+        names += [_device_name(gpu.card)] if gpu.card else ["kfd", "dri", "nvidia*"]
     devices = [path for name in names for path in DEVICES.glob(name)]
     return replace(access, devices=devices, cards=[gpu.id for gpu in gpus if gpu.card])
 
@@ -81,9 +85,14 @@ def _device_name(card: nvml.Card) -> str:
     return "nvidia[0-9]*" if len(nvml.cards()) == 1 else f"nvidia{card.index}"
 
 
-def matching(gpus: Sequence[Gpu], wanted: Iterable[str]) -> list[Gpu]:
+def wanted(spec: JobSpec, present: int) -> int:
+    by_default = 0 if spec.backend == "cpu" else min(1, present)
+    return by_default if spec.gpus is None else spec.gpus
+
+
+def matching(gpus: Sequence[Gpu], asked: Iterable[str]) -> list[Gpu]:
     """On a host with several models, those that a job's tags name."""
-    named = [tag for tag in wanted if any(satisfies(gpu.tags, [tag]) for gpu in gpus)]
+    named = [tag for tag in asked if any(satisfies(gpu.tags, [tag]) for gpu in gpus)]
     return [gpu for gpu in gpus if satisfies(gpu.tags, named)]
 
 
@@ -137,7 +146,7 @@ class Locks:
         with suppress(FileExistsError):
             self.folder.mkdir(parents=True)
             self.folder.chmod(0o1777)
-        path = self.folder / f"{name}.lock"
+        path = self.folder / f"{quote(name, safe='')}.lock"
         # Opened apart from being made: Linux refuses O_CREAT on another user's file in /tmp.
         with suppress(FileExistsError):
             path.touch(exist_ok=False)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from service.errors import LockstepError
 from service.pipeline.tags import normal
+from service.protocol.runner import LeaseRequest
 from service.runners import environment, gpus, layout, probe, variables
 from service.runners.cache import Cache
 from service.runners.gpus import Gpu
@@ -59,12 +60,13 @@ class Host:
         self.tags = sorted(
             given | gpus.tags(self.gpus) | {sys.platform, platform.machine().lower()}
         )
-        self.sandboxed = settings.sandbox.strip().lower() != "none"
+        self.slots = max(1, len(self.gpus))
         data_dir = ServerSettings.load().data_dir
         private = [self.cache.root, data_dir, settings.runner_token_file, Path("/usr/local/etc")]
         self.private = [path.expanduser().resolve() for path in private if path]
         self._faults: dict[Gpu | None, str] = {}
         self._views: dict[bool, View] = {}
+        self._start()
 
     @property
     def credentials(self) -> list[str]:
@@ -109,7 +111,7 @@ class Host:
                 files.append(path)
         return env if trusted else variables.without_credentials(env), files
 
-    def start(self) -> None:
+    def _start(self) -> None:
         """Fails where jobs could not run at all. A faulty GPU only keeps work away."""
         try:
             view = self.view(trusted=True)
@@ -123,14 +125,19 @@ class Host:
         # A card that is busy now is probed before its first job.
         self._probe_free([None, *self.gpus])
 
-    @property
-    def fault(self) -> str | None:
-        return next(iter(self._faults.copy().values()), None)
-
-    def recover(self) -> None:
+    def offer(self, reserved: int) -> LeaseRequest:
+        """Probes again whatever was faulty. `reserved` GPUs are promised to jobs in set-up too."""
         if None in self._faults:
             self.cache.trim()
         self._probe_free(list(self._faults))
+        return LeaseRequest(
+            name=self.settings.runner_name,
+            tags=self.tags,
+            gpus=len(self.gpus),
+            free_gpus=max(0, min(len(self.gpus) - reserved, len(self.locks.free(self.gpus)))),
+            sandboxed=self.settings.sandboxed,
+            fault=next(iter(self._faults.copy().values()), None),
+        )
 
     def _probe_free(self, parts: Sequence[Gpu | None]) -> None:
         """Leaves alone any card that a job may be timing."""
@@ -161,7 +168,7 @@ class Host:
             return None
         command = [sys.executable, "-I", "-S", probe.__file__]
         # The driver makes this device on first use, which it cannot do from inside a sandbox.
-        if self.sandboxed and not Path("/dev/nvidia-uvm").exists():
+        if self.settings.sandboxed and not Path("/dev/nvidia-uvm").exists():
             self._probe(command, gpu, unsandboxed)
         return self._probe(command, gpu, self._views[True].sandbox)
 

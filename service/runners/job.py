@@ -34,12 +34,12 @@ logger = logging.getLogger(__name__)
 
 
 class Job:
-    def __init__(self, lease: Lease, host: Host, server: Server) -> None:
+    def __init__(self, lease: Lease, host: Host, server: Server, logged: int = 0) -> None:
         self.lease, self.spec, self.host, self.server = lease, lease.spec, host, server
         self.stop = Stop(lease.spec.timeout)
         self.attempt = Attempt(server, lease, self.stop)
-        by_default = 0 if self.spec.backend == "cpu" else min(1, len(host.gpus))
-        self.gpu_count = by_default if self.spec.gpus is None else self.spec.gpus
+        self.gpu_count = gpus.wanted(self.spec, len(host.gpus))
+        self._logged = logged  # bytes that a launcher has already sent
         self.secrets = [*lease.secrets.values(), lease.token, lease.clone_token or ""]
         self.secrets += host.credentials
 
@@ -55,13 +55,14 @@ class Job:
         logger.info("Started %s", self)
         try:
             with self.attempt.kept_alive():
-                with Log(self.attempt.log, self.secrets) as log:
+                with Log(self.attempt.log, self.secrets, self._logged) as log:
                     result = self._outcome(log)
                     log.write(f"--- {result.message or 'The job passed'}\n".encode())
                 self._report(result)
             logger.info("Finished %s: %s", self, result.ending)
         except (Abandoned, Refused) as error:
             logger.warning("Gave up %s: %s", self, error)
+        self.host.cache.trim()
 
     def _report(self, result: JobResult) -> None:
         try:
@@ -108,12 +109,14 @@ class Job:
                 self.host.check(held)  # a faulty GPU must not read as a failed test
         found = result.environment or self._describe(workshop, head, held)
         problems = uploads.upload_files(head.root, self.spec, self.attempt, self.secrets)
+        if self.stop.requested and _went_wrong(result):
+            raise self.stop.requested  # the signal may have reached the job's processes first
         message = self._safe("; ".join(filter(None, [result.message, *problems])))
         return result.model_copy(update={"environment": found, "message": message})
 
     def _suitable_gpus(self) -> list[Gpu]:
         """Refuses what the server should not have sent here."""
-        if not self.lease.trusted and not self.host.sandboxed:
+        if not self.lease.trusted and not self.host.settings.sandboxed:
             raise MachineFault("this runner has no sandbox, and takes no untrusted work")
         among = gpus.matching(self.host.gpus, self.spec.tags)
         if self.gpu_count > len(among):

@@ -21,11 +21,15 @@ class Log:
     """Writing never waits for the server. Of too long a log, the start and the end are kept."""
 
     def __init__(
-        self, send: Callable[[int, bytes], None], secrets: Iterable[str], limit: int = MAX_LOG_BYTES
+        self,
+        send: Callable[[int, bytes], None],
+        secrets: Iterable[str],
+        start: int = 0,
+        limit: int = MAX_LOG_BYTES,
     ) -> None:
-        self._send, self._masker = send, Masker(secrets)
+        self._send, self._masker, self._start = send, Masker(secrets), start
         self._end_size = limit // 16
-        self._room = limit - self._end_size - NOTICE_BYTES
+        self._room = limit - start - self._end_size - NOTICE_BYTES
         self._unsent, self._end, self._overflow = bytearray(), bytearray(), 0
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._sender = threading.Thread(target=self._stream, daemon=True)
@@ -58,7 +62,7 @@ class Log:
         self._sender.join()
 
     def _stream(self) -> None:
-        offset, closed = 0, False
+        offset, closed = self._start, False
         try:
             while not closed:
                 closed = self._closed.wait(FLUSH_SECONDS)

@@ -1,17 +1,16 @@
 """The lease loop: asks for work while there is room for it, and runs each job in a thread."""
 
 import logging
-import math
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from service.errors import LockstepError
 from service.protocol.runner import Lease, LeaseRequest
 from service.runners.client import Refused, Server, Unreachable, pauses
-from service.runners.host import Host
-from service.runners.job import Job
 
 IDLE_WAIT = 30
 BUSY_WAIT = 1  # what a poll offers goes stale when a GPU comes free
@@ -24,11 +23,35 @@ class _Interrupted(BaseException):
     """Ends a long poll."""
 
 
+class Place(Protocol):
+    """Where jobs run: this host, or a cluster."""
+
+    slots: int
+
+    def offer(self, reserved: int) -> LeaseRequest: ...
+
+
+class Work(Protocol):
+    gpu_count: int
+
+    def run(self) -> None: ...
+
+    def hand_back(self) -> None: ...
+
+
 class Runner:
-    def __init__(self, host: Host, server: Server, once: bool, max_idle: float = math.inf) -> None:
-        self.host, self.server, self.once, self.max_idle = host, server, once, max_idle
-        self._jobs: dict[Job, threading.Thread] = {}
-        self._room = threading.Semaphore(max(1, len(host.gpus)))
+    def __init__(
+        self,
+        place: Place,
+        take: Callable[[Lease], Work],
+        server: Server,
+        once: bool,
+        max_idle: float,
+    ) -> None:
+        self.place, self.take, self.server = place, take, server
+        self.once, self.max_idle = once, max_idle
+        self._jobs: dict[Work, threading.Thread] = {}
+        self._room = threading.Semaphore(place.slots)
         self._draining = self._interruptible = False
         self._idle_since = time.monotonic()
         self._fault: str | None = None
@@ -61,7 +84,7 @@ class Runner:
 
     def _next_lease(self) -> Lease | None:
         retries, reachable = pauses(), True
-        while not self._draining and (self._jobs or self._patience() > 0):
+        while not self._draining and self._patience() > 0:
             try:
                 self._interruptible = True
                 if lease := self._poll():
@@ -81,38 +104,29 @@ class Runner:
         return None
 
     def _poll(self) -> Lease | None:
-        host, jobs = self.host, list(self._jobs)
-        host.recover()
-        if (fault := host.fault) != self._fault:
-            logger.warning("%s", f"Taking no work: {fault}" if fault else "Taking work again")
-            self._fault = fault
-        unreserved = len(host.gpus) - sum(job.gpu_count for job in jobs)
-        free = max(0, min(unreserved, len(host.locks.free(host.gpus))))
-        wait = BUSY_WAIT if jobs or free < len(host.gpus) else FAULTY_WAIT if fault else IDLE_WAIT
-        request = LeaseRequest(
-            name=host.settings.runner_name,
-            tags=host.tags,
-            gpus=len(host.gpus),
-            free_gpus=free,
-            sandboxed=host.sandboxed,
-            fault=fault,
-            wait=wait if jobs else max(0, min(wait, self._patience())),
+        jobs = list(self._jobs)
+        offer = self.place.offer(reserved=sum(job.gpu_count for job in jobs))
+        if offer.fault != self._fault:
+            logger.warning("%s", f"Taking no work: {offer.fault}" if offer.fault else "Recovered")
+            self._fault = offer.fault
+        wait = (
+            FAULTY_WAIT if offer.fault else BUSY_WAIT if offer.free_gpus < offer.gpus else IDLE_WAIT
         )
+        request = offer.model_copy(update={"wait": max(0, min(wait, self._patience()))})
         not_before = time.monotonic() + min(request.wait, BUSY_WAIT)
         if not (lease := self.server.lease(request)):
             time.sleep(max(0, not_before - time.monotonic()))  # in case it answered at once
         return lease
 
     def _patience(self) -> float:
-        return self._idle_since + self.max_idle - time.monotonic()
+        return self.max_idle - (0 if self._jobs else time.monotonic() - self._idle_since)
 
     def _start(self, lease: Lease) -> None:
-        job = Job(lease, self.host, self.server)
+        job = self.take(lease)
 
         def work() -> None:
             try:
                 job.run()
-                self.host.cache.trim()
             finally:
                 self._idle_since = time.monotonic()
                 del self._jobs[job]

@@ -38,15 +38,15 @@ class Stop:
     def __init__(self, timeout: float = math.inf) -> None:
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout
-        self._reason: Stopped | None = None
+        self.requested: Stopped | None = None
 
     def request(self, ending: Ending, message: str) -> None:
-        self._reason = self._reason or Stopped(ending, message)
+        self.requested = self.requested or Stopped(ending, message)
 
     def reason(self) -> Stopped | None:
-        if time.monotonic() > self._deadline:
-            self.request("timed_out", f"the job passed its timeout of {self._timeout:g} s")
-        return self._reason
+        if not self.requested and time.monotonic() > self._deadline:
+            return Stopped("timed_out", f"the job passed its timeout of {self._timeout:g} s")
+        return self.requested
 
     def check(self) -> None:
         if reason := self.reason():

@@ -23,13 +23,14 @@ def bubblewrap_works() -> bool:
 
 class Bubblewrap:
     def __init__(self, readable: Iterable[Path], private: Iterable[Path]) -> None:
-        if not shutil.which("bwrap"):
+        if not (program := shutil.which("bwrap")):
             raise LockstepError("bubblewrap's `bwrap` is not on PATH")
+        self._program = Path(program).absolute()
         self._readable, self._links = layout.resolved([*layout.system(), *readable])
         self._private = _within(private, self._readable)
 
     def __call__(self, access: Access) -> list[str]:
-        words: list[str | Path] = ["bwrap", *ISOLATION.split(), *FRESH_FOLDERS.split()]
+        words: list[str | Path] = [self._program, *ISOLATION.split(), *FRESH_FOLDERS.split()]
         for path in self._readable:
             words += ["--ro-bind-try", path, path]
         for link, target in self._links.items():

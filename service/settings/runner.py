@@ -110,6 +110,18 @@ class RunnerSettings(HostSettings):
         default=[],
         description="More files and folders that sandboxed jobs may read, with commas between.",
     )
+    slurm: str | None = Field(
+        default=None,
+        description="Options for `srun`, such as `--partition=gpu --gres=gpu:{gpus}`. "
+        "With them, each job runs in a Slurm allocation and none on this machine.",
+    )
+    slurm_jobs: int = Field(
+        default=4, ge=1, description="How many jobs may wait or run in Slurm at once."
+    )
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox.strip().lower() != "none"
 
     def token(self) -> str:
         if self.runner_token_file:

@@ -164,3 +164,18 @@ prepared(Repository(Path.cwd()), spec, head=None, base="HEAD", backend="cpu").__
         process.send_signal(signal.SIGINT)
     assert sleepers.count() == 0
     assert not [*cache_dir.glob("sides/*"), *cache_dir.glob("scratch/*")]
+
+
+@pytest.mark.parametrize("option", ["--filter=blob:none", "--depth=2", "--separate-git-dir=apart"])
+def test_each_kind_of_clone_gives_its_base(repo, tmp_path, option, monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    for version in "123":
+        repo.commit({"a": version})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", option, repo.path.as_uri(), tmp_path / "clone")
+    repo.path = tmp_path / "clone"
+    before = snapshot(repo.path)
+    with prepare(repo, base="HEAD^") as request:
+        assert (files(request.base), files(request.head)) == ({"a": "2"}, {"a": "3"})
+        assert Repository(request.base.root).first_parents("HEAD")
+    assert snapshot(repo.path) == before

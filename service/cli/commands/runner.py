@@ -3,6 +3,8 @@
 import argparse
 import logging
 import math
+from collections.abc import Callable
+from functools import partial
 
 SETTINGS = {
     "--url": ("url", "the server's address"),
@@ -13,6 +15,8 @@ SETTINGS = {
     "--gpus": ("runner_gpus", "how many GPUs to use"),
     "--probe": ("runner_probe", "a shell command that fails when the GPU is faulty"),
     "--sandbox": ("sandbox", "bubblewrap, none, or a container command"),
+    "--slurm": ("slurm", "srun's options, to run each job in a Slurm allocation"),
+    "--slurm-jobs": ("slurm_jobs", "how many jobs may wait or run in Slurm at once"),
 }
 
 logger = logging.getLogger(__name__)
@@ -36,9 +40,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from service.protocol.runner import Lease
     from service.runners.client import Server
     from service.runners.host import Host
-    from service.runners.loop import Runner
+    from service.runners.job import Job
+    from service.runners.loop import Place, Runner, Work
+    from service.runners.slurm import Allocation, Cluster
     from service.settings.runner import RunnerSettings
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
@@ -46,8 +53,16 @@ def run(arguments: argparse.Namespace) -> int:
     settings = RunnerSettings.load(
         **{name: getattr(arguments, name) for name, _ in SETTINGS.values()}
     )
-    server, host = Server(settings.url, settings.token()), Host(settings)
-    host.start()
-    logger.info("%s offers %s to %s", settings.runner_name, ", ".join(host.tags), server.url)
-    Runner(host, server, arguments.once, arguments.max_idle).run()
+    server = Server(settings.url, settings.token())
+    place: Place
+    take: Callable[[Lease], Work]
+    if settings.slurm is None:
+        place = Host(settings)
+        take = partial(Job, host=place, server=server)
+    else:
+        place = Cluster(settings, settings.slurm)
+        take = partial(Allocation, cluster=place, server=server)
+    tags = ", ".join(place.offer(reserved=0).tags)
+    logger.info("%s offers %s to %s", settings.runner_name, tags, server.url)
+    Runner(place, take, server, arguments.once, arguments.max_idle).run()
     return 0
