@@ -9,10 +9,10 @@ import orjson
 from service.analysis.coverage.lines import Branches, Reading
 from service.errors import LockstepError
 
-# Its keys in the order written, or sorted.
 START = re.compile(
-    rb'\s*\{\s*(?:"meta"\s*:\s*\{[^{}]*"(?:branch_coverage|show_contexts)"'
-    rb'|"files"\s*:\s*\{\s*(?:\}|"[^"]*"\s*:\s*\{\s*"(?:classes|contexts|ex[a-z]+_[a-z]+)"))'
+    rb'\s*+\{.*?"(?:(?:executed|missing)_lines"\s*:\s*[\[\d]'
+    rb'|(?:branch_coverage|show_contexts)"\s*:\s*[tf])',
+    re.S,
 )
 
 

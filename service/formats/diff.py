@@ -15,7 +15,12 @@ HEADER = re.compile(
     rb"(diff --git|diff --cc|diff --combined|---|\+\+\+|(?:rename|copy) (?:from|to)"
     rb"|new file|deleted file) (.*)"
 )
+QUOTED = re.compile(rb'"(?:[^\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*"')  # C's escapes
 ABSENT = "/dev/null"
+
+
+class DiffError(LockstepError):
+    pass
 
 
 @dataclass
@@ -38,7 +43,7 @@ def read(data: bytes, name: str) -> list[Change]:
             if len(set(filter(None, paths))) < len(list(filter(None, paths))):
                 raise LockstepError("it changes a file twice: give one diff, from base to head")
     except LockstepError as error:
-        raise LockstepError(f"cannot read the diff {name}: {error}") from None
+        raise DiffError(f"cannot read the diff {name}: {error}") from None
     return changes
 
 
@@ -56,7 +61,7 @@ def _sections(lines: Iterator[bytes]) -> list[_Section]:
             if header[1] == b"diff --git" or (header[1] == b"---" and b"---" in section.headers):
                 sections.append(section := _Section())
             section.headers[header[1]] = header[2]
-        elif line.startswith(b"@@"):
+        elif line.startswith(b"@@ -"):
             raise LockstepError("it is cut short, or a hunk's @@ line is damaged")
     if b"---" in sections[-1].headers and not sections[-1].edits:
         raise LockstepError("it is cut short: its last file has no hunk")
@@ -117,9 +122,6 @@ def _without_prefix(old: str, new: str) -> str:
 
 def _path(name: bytes) -> str:
     name = name.partition(b"\t")[0].rstrip(b" ")  # `diff` adds a time
-    if name.startswith(b'"') and name.endswith(b'"'):  # C's escapes, with octal for each byte
-        try:
-            name = name[1:-1].decode("unicode_escape").encode("latin-1")
-        except UnicodeError:
-            raise LockstepError(f"the quoted path {name[:200]!r} is damaged") from None
+    if QUOTED.fullmatch(name):
+        name = name[1:-1].decode("unicode_escape").encode("latin-1")
     return name.decode(errors="replace").removeprefix("./")

@@ -1,8 +1,6 @@
 """Diffs that neither a repository's attributes nor its user's settings can hide or reshape."""
 
 import glob
-import shutil
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -48,6 +46,9 @@ def to_working_tree(repository: Repository, base: str, endings: Collection[str])
     )
     if not untracked:
         return repository.run(*arguments, env=VARIABLES, timeout=TIMEOUT)
+    import shutil  # most runs never pay for these
+    import tempfile
+
     index = Path(repository.text("rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
         env = VARIABLES | {"GIT_INDEX_FILE": f"{folder}/index"}

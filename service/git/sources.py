@@ -1,6 +1,8 @@
 """Many source files at once, from a commit or from a folder."""
 
 import io
+import os
+import stat
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +12,7 @@ from service.git.repository import Repository
 
 MAX_SOURCE_BYTES = 16 * 2**20  # a larger file is taken as unreadable
 BATCH_BYTES = 32 * 2**20
+OPENING = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not make it wait
 
 
 def at_commit(repository: Repository, ref: str) -> Sources:
@@ -40,12 +43,16 @@ def in_working_tree(repository: Repository) -> Sources:
 
 def read_files(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     for path in paths:
-        file = folder / path
-        try:
-            if file.is_file() and file.stat().st_size <= MAX_SOURCE_BYTES:
-                yield path, file.read_bytes()
-        except OSError:  # a name from another system, or a folder that is not ours to read
+        try:  # pathlib would take three times as long
+            file = os.open(path if path.startswith("/") else f"{folder}/{path}", OPENING)
+        except (OSError, ValueError):  # a name from another system, or not ours to read
             continue
+        try:
+            status = os.fstat(file)
+            if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_SOURCE_BYTES:
+                yield path, os.read(file, status.st_size)
+        finally:
+            os.close(file)
 
 
 def _read_blobs(repository: Repository, blobs: dict[str, str]) -> Iterator[tuple[str, bytes]]:

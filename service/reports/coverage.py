@@ -121,7 +121,7 @@ def annotations(summary: Summary) -> list[Annotation]:
 
 
 def _sentences(summary: Summary) -> list[Sentence]:
-    said = [Sentence("❗", error[:1].upper() + error[1:]) for error in summary.errors]
+    said = [Sentence("❗", error) for error in summary.errors]
     if summary.patch:
         said.append(_patch(summary, summary.patch))
     if summary.head:
@@ -132,6 +132,9 @@ def _sentences(summary: Summary) -> list[Sentence]:
         elif summary.partial:
             text = f"The jobs that reported cover {percentage(summary.head.percent)} of the project"
         said.append(Sentence("📉" if (summary.delta or 0) < 0 else "📊", f"{text}."))
+    if lost := sum(map(_lost, summary.shifts)):
+        lines = plural(lost, "unchanged line")
+        said.append(Sentence("⚠️", f"{lines} lost coverage or went unmeasured."))
     said += [_target(summary, target) for target in summary.targets]
     return said + [Sentence(NOTE_MARK, note) for note in summary.notes]
 
@@ -201,10 +204,7 @@ def _causes(summary: Summary) -> Table:
 
 
 def _shifts(summary: Summary) -> Table:
-    def weight(shift: Shift) -> int:
-        return -sum(last - first + 1 for first, last in shift.lost + shift.vanished)
-
-    shifts = sorted(summary.shifts, key=weight)
+    shifts = sorted(summary.shifts, key=_lost, reverse=True)
     columns = {
         "Unchanged lines in": [shift.path for shift in shifts],
         "Lost coverage": [ranges(shift.lost) for shift in shifts],
@@ -214,6 +214,10 @@ def _shifts(summary: Summary) -> Table:
     }
     filled = {title: cells for title, cells in columns.items() if any(cells)}
     return list(filled), [list(row) for row in zip(*filled.values(), strict=True)]
+
+
+def _lost(shift: Shift) -> int:
+    return sum(last - first + 1 for first, last in shift.lost + shift.vanished)
 
 
 def _block(summary: Summary, head: Totals) -> str:

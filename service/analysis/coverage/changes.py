@@ -78,6 +78,17 @@ def follow(coverage: Coverage, changes: Sequence[Change]) -> dict[str, FileCover
     return followed
 
 
+def untouched(coverage: Coverage, changes: Sequence[Change]) -> dict[str, FileCoverage]:
+    """`coverage` less the lines that are rewritten or removed, under the old numbers."""
+    kept = dict(coverage)
+    for change in changes:
+        if change.old and change.new and change.old in kept:
+            last = kept[change.old].lines.bit_length()
+            gone = [n for e in change.edits for n in range(e.old_start, min(e.old_end, last))]
+            kept[change.old] = kept[change.old].only(~line_set(gone))
+    return kept
+
+
 def paths_before(paths: Iterable[str], changes: Sequence[Change]) -> set[str]:
     made = {change.new for change in changes if change.new}
     return (set(paths) - made) | by_old_path(changes).keys()

@@ -1,6 +1,6 @@
 """From both sides' coverage and the diff to a Summary."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from service.analysis.coverage import source
@@ -35,12 +35,16 @@ class Sides:
     head: Coverage  # all that the head's jobs reported
     pair: tuple[Coverage, Coverage] | None = None  # base and head, from jobs that both have
     partial: bool = False  # a job that is due on the head has not reported
+    carried: Collection[str] = ()  # files of `head` that only an earlier commit's run measured
 
 
 def compare(
     sides: Sides, changes: Sequence[Change] | None, sources: Sources, policy: Policy
 ) -> tuple[Summary, Coverage]:
     """The summary, and the head's coverage less what is excluded."""
+    if not sides.head:
+        summary = Summary(partial=True)
+        return replace(summary, targets=list(_targets(summary, None, policy))), {}
     known = changes or ()
     measured = {*sides.head, *(sides.pair[0] if sides.pair else ())}
     edited = {c.new for c in known if c.new and (c.old in measured or source.is_library(c.new))}
@@ -60,7 +64,7 @@ def compare(
                 PatchedFile(path, f.lines.bit_count(), f.hits.bit_count(), spans(f.misses))
                 for path, f in sorted(patch.items())
             ],
-            unmeasured=list(_unmeasured(sides.head, changes, sources, exclusions.head)),
+            unmeasured=list(_unmeasured(sides, changes, sources, exclusions.head)),
         )
     whole = summary.head
     if sides.pair:
@@ -74,7 +78,8 @@ def compare(
 
 def source_endings(paths: Iterable[str]) -> set[str]:
     """How the names of all files that matter to coverage end."""
-    return source.LANGUAGES | {source.suffix(path) or path.rpartition("/")[2] for path in paths}
+    names = (path.rpartition("/")[2].rpartition(".") for path in paths)
+    return source.LANGUAGES | {dot + ending for _, dot, ending in names}
 
 
 def ambiguity_notes(ambiguous: Targets) -> list[str]:
@@ -97,8 +102,9 @@ def _patch(head: Coverage, changes: Sequence[Change]) -> Iterator[tuple[str, Fil
 
 
 def _unmeasured(
-    head: Coverage, changes: Sequence[Change], sources: Sources, excluded: Excluded
+    sides: Sides, changes: Sequence[Change], sources: Sources, excluded: Excluded
 ) -> Iterator[Unmeasured]:
+    head = {path: file for path, file in sides.head.items() if path not in sides.carried}
     edited = {
         change.new: change
         for change in changes
@@ -107,7 +113,7 @@ def _unmeasured(
         and (change.new in head or source.is_library(change.new))
     }
     texts = dict(sources.read(sorted(edited)))
-    languages = set(map(source.suffix, head))
+    languages = set(map(source.suffix, sides.head))
     for path, change in sorted(edited.items()):
         text = texts.get(path)
         changed = change.added(MAX_LINE) & ~excluded.lines.get(path, 0)
@@ -180,6 +186,8 @@ def _shifts(
 
 def _targets(summary: Summary, whole: Totals | None, policy: Policy) -> Iterator[Target]:
     def verdict(required: int, actual: int | None) -> bool | None:
+        if summary.head is None:
+            return None
         if actual is None or actual >= required:
             return True
         return None if summary.partial else False  # the missing job may cover the rest

@@ -15,8 +15,9 @@ MAX_SOURCE_LINES = 200_000_000  # over a report's files, up to the last line of 
 RUN = re.compile("1+")
 
 
-def line_set(numbers: Collection[int]) -> int:
-    digits = bytearray(b"0") * (max(numbers, default=0) + 1)
+def line_set(numbers: Collection[int], last: int | None = None) -> int:
+    """`last` is a line that none is past, where the caller knows one."""
+    digits = bytearray(b"0") * ((last or max(numbers, default=0)) + 1)
     for number in numbers:
         digits[number] = 49  # "1"
     return int(digits[::-1], 2) & ~1  # some compilers put generated code on line 0
@@ -140,6 +141,6 @@ class Reading:
         self.source_lines += max(last, known.lines.bit_length() if known else 0)
         if self.source_lines > MAX_SOURCE_LINES:
             raise LockstepError(f"it spans more than the limit of {MAX_SOURCE_LINES:,} lines")
-        hits = line_set(hit)
-        file = FileCoverage(hits | line_set(missed), hits, branches)
+        hits = line_set(hit, last)
+        file = FileCoverage(hits | line_set(missed, last), hits, branches)
         self.files[name] = known.merge(file) if known else file

@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from service.analysis.coverage.lines import FileCoverage, Reading, merge
@@ -82,7 +83,7 @@ def align(reading: Reading, known: Collection[str], whole: bool) -> Located:
     roots = reading.roots if len(reading.roots) == 1 else []
     spellings = {name: _spellings(name, roots) for name in reading.files}
     tree = _Tree(known, spellings)
-    names = {name: tree.recase(each[0]) for name, each in spellings.items()}
+    names = {name: _as_imported(tree.recase(each[0])) for name, each in spellings.items()}
     ranked = [
         (rewrite, fits)
         for rewrite, fits in tree.rewrites(names.values())
@@ -111,13 +112,21 @@ Ranked = list[tuple[Rewrite, dict[str, str]]]  # best first, each with the names
 class _Tree:
     def __init__(self, paths: Collection[str], spellings: Targets) -> None:
         self.paths = set(paths)
-        self.ending: Targets = defaultdict(list)
-        self.cased: dict[str, str] = {}
-        wanted = {posixpath.basename(n).lower() for each in spellings.values() for n in each}
-        for path in sorted(p for p in paths if posixpath.basename(p).lower() in wanted):
+        self.spellings = spellings
+
+    @cached_property
+    def ending(self) -> Targets:
+        """The paths that end in each suffix, for the file names that the report has."""
+        wanted = {n.rpartition("/")[2].lower() for each in self.spellings.values() for n in each}
+        ending = defaultdict(list)
+        for path in sorted(p for p in self.paths if p.rpartition("/")[2].lower() in wanted):
             for suffix in _suffixes(path):
-                self.ending[suffix].append(path)
-                self.cased.setdefault(suffix.lower(), suffix)
+                ending[suffix].append(path)
+        return ending
+
+    @cached_property
+    def cased(self) -> dict[str, str]:
+        return {suffix.lower(): suffix for suffix in self.ending}
 
     def recase(self, name: str) -> str:
         """Windows does not mind case, and its tools do not keep it."""
@@ -165,13 +174,20 @@ def _locate_rooted(
     tree: _Tree, names: set[str], per_name: int, checkout: str | None
 ) -> tuple[Targets, dict[str, str]]:
     """The names' targets, and those that may be from a second checkout or a dependency."""
+    here = Rewrite(f"{checkout}/", "")
+    if checkout and all(name.startswith(here.strip) for name in names):
+        return _targets([(here, tree.fits(here, names))]), {}
     ranked = tree.rewrites(names)
     believed = [each for each in ranked if _mostly_fits(*each, names, per_name)]
-    here = Rewrite(f"{checkout}/", "")
     if checkout and (fits := tree.fits(here, names)):
         first = [(here, fits)]
     else:
-        first = _tied(believed or [each for each in ranked if not each[0].add])
+        # Generated files can outnumber the repository's, so a root need not mostly fit.
+        whole = [each for each in ranked if not each[0].add][:1]
+        encloses = whole == ranked[:1] and any(
+            r.strip.startswith(whole[0][0].strip) for r, _ in believed[:1]
+        )
+        first = whole if encloses or not believed else _tied(believed)
     if not first:
         return {}, {}
     targets = _targets(first)
@@ -231,6 +247,11 @@ def _spellings(name: str, roots: list[str]) -> list[str]:
         return [posixpath.normpath(name)]
     folders = [root.strip().replace("\\", "/") for root in roots] or [""]
     return [posixpath.normpath(posixpath.join(folder, name)) for folder in folders]
+
+
+def _as_imported(name: str) -> str:
+    installed = INSTALLED.match(name)
+    return (installed and installed["module"]) or name
 
 
 def _suffixes(path: str) -> list[str]:

@@ -1,6 +1,5 @@
 """What coverage needs from source text: marked lines, and functions. Blocks follow indentation."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -37,7 +36,7 @@ class Function(NamedTuple):
 
 
 def suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
+    return path[path.rfind(".") :].lower() if "." in path else ""
 
 
 def is_library(path: str) -> bool:

@@ -115,7 +115,8 @@ def _compare(
     sides = Sides(head.files, (base.files, head.files) if base else None)
     summary, _ = compare(sides, changes, tree, _policy(root / "lockstep.toml"))
     ambiguous = ambiguity_notes((base.ambiguous if base else {}) | head.ambiguous)
-    return replace(summary, notes=notes + ambiguous + summary.notes)
+    empty = ["The diff changes no source file."] * (changes == [])
+    return replace(summary, notes=notes + empty + ambiguous + summary.notes)
 
 
 def _changes_since_base(
