@@ -22,7 +22,8 @@ MAX_OUTPUT_BYTES = 4 * 2**20
 
 class Software(Message):
     interpreter: str
-    toolkit: str
+    toolkit: str  # the one that a package brings, if any does
+    installed_toolkit: str  # the one that compiles extensions
     packages: dict[str, str]
     path: list[Path]  # where the interpreter imports from
 

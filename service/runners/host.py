@@ -78,7 +78,11 @@ class Host:
             return replace(known, software=environment.host_software(known.variables))
         env, files = self._variables(trusted)
         software = environment.host_software(env)
-        readable = layout.narrow([*layout.python(software.path), *layout.named_in(env), *files])
+        configuration = {str(path): path.read_text(errors="replace") for path in files}
+        settings = [v for k, v in (env | configuration).items() if k not in ("PATH", "PYTHONPATH")]
+        readable = layout.narrow(
+            [*layout.python(software.path), *layout.named_in(settings), *files]
+        )
         readable += [Path(path).expanduser().absolute() for path in self.settings.sandbox_paths]
         sandbox: Sandbox
         match self.settings.sandbox.strip().lower():
@@ -89,8 +93,7 @@ class Host:
                 sandbox = Bubblewrap(readable, self.private)
             case _:
                 sandbox = Container(self.settings.sandbox, readable, self.private)
-        found = variables.credentials(env)
-        found += [each for path in files for each in variables.credentials_in(path)]
+        found = variables.credentials(env | configuration)
         return self._views.setdefault(trusted, View(env, sandbox, software, found))
 
     def _variables(self, trusted: bool) -> tuple[dict[str, str], list[Path]]:
@@ -102,7 +105,7 @@ class Host:
         def usable(paths: Sequence[str]) -> list[Path]:
             found = [Path(path).expanduser() for path in paths]
             found = [path for path in found if os.access(path, os.R_OK) and path.is_file()]
-            return [path for path in found if trusted or not variables.credentials_in(path)]
+            return [path for path in found if trusted or not variables.holds_credentials(path)]
 
         files = usable(SITE_CONFIGURATION)
         for name, defaults in USER_CONFIGURATION.items():

@@ -85,12 +85,12 @@ def julia(root: Path) -> tuple[str, dict[str, str]]:
 
 def installed_toolkit() -> str:
     home = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME")
-    nvcc = shutil.which("nvcc")
-    folder = Path(home or (Path(nvcc).resolve().parents[1] if nvcc else "/usr/local/cuda"))
+    nvcc = Path(f"{home}/bin/nvcc" if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc")
     with suppress(OSError, ValueError, KeyError):
-        return str(json.loads((folder / "version.json").read_bytes())["cuda"]["version"])
+        record = nvcc.resolve().parent.with_name("version.json")
+        return str(json.loads(record.read_bytes())["cuda"]["version"])
     with suppress(OSError):
-        said = subprocess.run([folder / "bin/nvcc", "--version"], capture_output=True, text=True)
+        said = subprocess.run([nvcc, "--version"], capture_output=True, text=True)
         if release := re.search(r", V([\d.]+)", said.stdout):
             return release[1]
     return ""
@@ -101,10 +101,12 @@ def main() -> None:
     julia_version, julia_packages = julia(roots[0]) if roots else ("", {})
     packages = dict(sorted((distributions(roots) | julia_packages).items()))
     bundled = [version for name, version in packages.items() if TOOLKIT_PACKAGES.fullmatch(name)]
+    installed = installed_toolkit()
     interpreter = f"Python {sys.version.split()[0]}"
     found = {
         "interpreter": f"Julia {julia_version}, {interpreter}" if julia_version else interpreter,
-        "toolkit": bundled[0] if bundled else installed_toolkit(),
+        "toolkit": bundled[0] if bundled else installed,
+        "installed_toolkit": installed,
         "packages": packages,
         "path": sys.path,
     }

@@ -168,7 +168,12 @@ class Job:
         gpus.wait_for_quiet(held, self.host.settings.quiet_wait, workshop.shell)
         gpu = held[0].id if held else None
         request = MeasureRequest(
-            spec=self.spec, backend=self._backend, head=head, base=base, gpu=gpu
+            spec=self.spec,
+            backend=self._backend,
+            head=head,
+            base=base,
+            gpu=gpu,
+            keyword=self.spec.keyword,
         )
         (folder := workshop.scratch / "measure").mkdir()
         (folder / "request.json").write_text(request.model_dump_json())

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import bench_suite
@@ -55,13 +55,11 @@ def programs(search_path: str) -> Iterator[Path]:
                 yield from folder.parent.glob(pattern)
 
 
-def named_in(variables: Mapping[str, str]) -> Iterator[Path]:
+def named_in(settings: Iterable[str]) -> Iterator[Path]:
     """Such as a folder of wheels, a certificate bundle or the driver's libraries."""
-    for name, value in variables.items():
-        if name not in ("PATH", "PYTHONPATH"):
-            for word in re.split(r"[\s:]", value.replace("file://", " ")):
-                if re.match(r"/\w", word):
-                    yield Path(word)
+    for word in re.split(r"""[\s:="']""", " ".join(settings).replace("file://", " ")):
+        if re.match(r"/\w", word):
+            yield Path(word)
 
 
 def narrow(paths: Iterable[Path]) -> list[Path]:

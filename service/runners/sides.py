@@ -213,39 +213,35 @@ class Workshop:
     def _side(self, live: Path, pins: Path) -> Side:
         root = live / (DOWNSTREAM if self.spec.downstream else SOURCE)
         python = live / PYTHON / "bin/python" if self._own_python else Path(sys.executable)
-        env = variables.compiler_caches(self.tools) | dict(self.host)
-        for name in env.keys() & variables.SEARCH_PATHS:
-            env[name] = self._search_path(
-                env[name], root, others=name != "PYTHONPATH" or not self._own_python
-            )
-            if not env[name]:
-                del env[name]
-        env |= {
-            "PATH": os.pathsep.join([str(python.parent), env.get("PATH", os.defpath)]),
-            "CCACHE_BASEDIR": str(live),
-            "CCACHE_NOHASHDIR": "1",
-        }
-        if self._own_python:
-            env |= {
-                "VIRTUAL_ENV": str(live / PYTHON),
-                "PIP_CONSTRAINT": f"{env.get('PIP_CONSTRAINT', '')} {pins.as_uri()}".strip(),
-                "UV_CONSTRAINT": f"{env.get('UV_CONSTRAINT', '')} {pins}".strip(),
-                "UV_LINK_MODE": "copy",  # or a write to a package would reach uv's cache
-            }
+        env = variables.compiler_caches(self.tools) | self._inherited(root)
+        env |= {"CCACHE_BASEDIR": str(live), "CCACHE_NOHASHDIR": "1"}
         if not self.working_tree:
             env |= variables.compiler_caches(self.tools)
             env |= {"HOME": str(live / HOME), "XDG_CACHE_HOME": str(self.tools), "CI": "true"}
         if self.spec.downstream:
             env["LOCKSTEP_UPSTREAM"] = str(live / SOURCE)
         env |= self.spec.env | dict(self.secrets)
+        env["PATH"] = os.pathsep.join([str(python.parent), env.get("PATH", os.defpath)])
+        if self._own_python:
+            env |= {
+                "VIRTUAL_ENV": str(live / PYTHON),
+                "PIP_CONSTRAINT": f"{env.get('PIP_CONSTRAINT', '')} {pins.as_uri()}".strip(),
+                "UV_CONSTRAINT": f"{env.get('UV_CONSTRAINT', '')} {pins}".strip(),
+                "UV_PROJECT_ENVIRONMENT": str(live / PYTHON),
+                "UV_LINK_MODE": "copy",  # or a write to a package would reach uv's cache
+            }
         return Side(root=root, python=python, env=env, installed=bool(self.spec.setup))
 
-    def _search_path(self, value: str, root: Path, others: bool) -> str:
-        """Entries in the user's working tree become the same folders of this side."""
-        entries = []
-        for path in (Path(entry) for entry in value.split(os.pathsep) if entry):
-            if self.working_tree and self._is_project(path):
-                entries.append(root / path.relative_to(self.working_tree))
-            elif others:
-                entries.append(path)
-        return os.pathsep.join(map(str, entries))
+    def _inherited(self, root: Path) -> dict[str, str]:
+        """A search path's entries in the user's working tree become this side's folders."""
+        env = dict(self.host)
+        for name in env.keys() & variables.LEADING_TO_CODE:
+            entries = []
+            for entry in env.pop(name).split(os.pathsep):
+                if self.working_tree and self._is_project(Path(entry)):
+                    entries.append(str(root / Path(entry).relative_to(self.working_tree)))
+                elif name != "PYTHONPATH" or not self._own_python:  # it has them, behind its own
+                    entries.append(entry)
+            if entries:
+                env[name] = os.pathsep.join(entries)
+        return env

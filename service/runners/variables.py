@@ -14,11 +14,15 @@ CERTIFICATES = "SSL_CERT_* *_CA_BUNDLE GIT_SSL_CAINFO JULIA_SSL_CA_ROOTS_PATH NO
 FOR_EVERY_JOB = " ".join([PROGRAMS, COMPILERS, DEVICES, PACKAGES, CERTIFICATES]).split()
 FOR_THE_USER = ["HOME", "USER", "TMPDIR", "SSH_AUTH_SOCK", "XDG_*", "JULIA*", "CCACHE_*", "CARGO_*"]
 SEARCH_PATHS = {"PYTHONPATH", "LD_LIBRARY_PATH"}
+LEADING_TO_CODE = {*SEARCH_PATHS, "JULIA_PROJECT", "JULIA_LOAD_PATH", "CPATH", "LIBRARY_PATH"}
+# Lockstep's own settings, and those that would have set-up install outside its side.
+NEVER = "LOCKSTEP_* PIP_TARGET PIP_PREFIX PIP_USER PIP_PYTHON UV_PYTHON UV_SYSTEM_PYTHON"
 # These do not change what set-up builds.
 NOT_OF_THE_BUILD = ["*_VISIBLE_DEVICES", "TMPDIR", "SSH_AUTH_SOCK", "XDG_*", "*_CACHE_*"]
 
 CREDENTIAL_NAME = re.compile(r"TOKEN|PASSWORD|SECRET|_KEY$|CLIENT_CERT")
 URL_USER = re.compile(r"(?<=://)[^/@\s]+@")
+SETS_CREDENTIALS = re.compile(rf"{URL_USER.pattern}|client[-_]cert", re.IGNORECASE)
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
@@ -29,7 +33,7 @@ def inherited(patterns: Sequence[str]) -> dict[str, str]:
     found = {
         name: value
         for name, value in os.environ.items()
-        if matches(name, [*FOR_EVERY_JOB, *patterns]) and not name.startswith("LOCKSTEP_")
+        if matches(name, [*FOR_EVERY_JOB, *patterns]) and not matches(name, NEVER.split())
     }
     for name in found.keys() & SEARCH_PATHS:  # a job works in another folder
         entries = filter(None, found[name].split(os.pathsep))
@@ -44,8 +48,8 @@ def credentials(variables: Mapping[str, str]) -> list[str]:
     return named + [user.removesuffix("@").rpartition(":")[2] for user in users]
 
 
-def credentials_in(configuration: Path) -> list[str]:
-    return credentials({"": configuration.read_text(errors="replace")})
+def holds_credentials(configuration: Path) -> bool:
+    return bool(SETS_CREDENTIALS.search(configuration.read_text(errors="replace")))
 
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:

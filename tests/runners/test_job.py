@@ -156,10 +156,14 @@ def test_a_downstream_job_runs_in_the_other_repository(desk, desk_runner, repo, 
     assert desk.offer(repo, "true", lease, **spec).result.ending == "setup_failed"
 
 
-def test_pins_hold_and_fresh_resolves_anew(desk, desk_runner, repo, local_wheels, either_sandbox):
+def test_pins_hold_and_fresh_resolves_anew(
+    desk, desk_runner, repo, local_wheels, tmp_path, bubblewrap
+):
     repo.commit()
     local_wheels.release("dep", "1.0")
-    desk_runner(sandbox=either_sandbox, env=local_wheels.env)
+    (tmp_path / "pip.conf").write_text(f"[global]\nfind-links={local_wheels.path.as_uri()}\n")
+    env = {"PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": str(tmp_path / "pip.conf")}
+    desk_runner(sandbox=bubblewrap, env=env)
 
     def resolved(**lease):
         job = desk.offer(repo, "python -c 'import dep'", lease, setup="pip install dep")

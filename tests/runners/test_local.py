@@ -90,7 +90,9 @@ def test_a_search_path_into_the_working_tree_follows_the_side(repo, monkeypatch)
     repo.commit({"src/mine.py": "AGE = 'old'"})
     repo.write({"src/mine.py": "AGE = 'new'"})
     monkeypatch.setenv("PYTHONPATH", str(repo.path / "src"))
+    monkeypatch.setenv("JULIA_LOAD_PATH", f"@:{repo.path}:")
     with prepare(repo) as request:
+        assert request.base.env["JULIA_LOAD_PATH"] == f"@:{request.base.root}:"
         assert python_says(request.base, "import mine; print(mine.AGE)") == "old"
 
 
