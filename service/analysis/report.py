@@ -189,7 +189,12 @@ class Report:
 
     def _benchmark_counts(self) -> str:
         counted = {verdict: self._verdicts[verdict] for verdict in Verdict}
-        return _tally({word: n for word, n in counted.items() if n}, "benchmark")
+        words = _tally({word: n for word, n in counted.items() if n}, "benchmark")
+        compared = [job.comparison for job in self.jobs if job.comparison]
+        if not words and not all(each.measures_project for each in compared):
+            words = "the benchmarks timed the machine, not this repository"
+        on_cpu = compared and all(each.environment.backend == "cpu" for each in compared)
+        return f"{words} (CPU back end)" if words and on_cpu else words
 
 
 def acceptable(job: JobReport) -> bool:

@@ -45,8 +45,9 @@ def _assemble(report: Report, budget: int) -> str:
         partial(_coverage, report),
         partial(fitted, "comment_notes.md", wording.notes(report)),
     ]
+    all_told = len(notable) == len(jobs) <= MOST_JOBS_UNFOLDED or len(jobs) == len(measured) == 1
     folded: list[Section] = [
-        partial(_jobs, report, jobs if len(jobs) > 1 or not measured else [], folded=True),
+        partial(_jobs, report, [] if all_told else jobs, folded=True),
         partial(_each_job, measured, partial(_table, report, named=len(measured) > 1)),
     ]
     parts = []
@@ -134,7 +135,7 @@ def _coverage(report: Report, budget: int) -> str:
 
 
 def _excerpt(message: str) -> str:
-    lines = message.strip().splitlines()
+    lines = [line for line in message.splitlines() if line.strip()]
     if len(lines) > MESSAGE_LINES:
         lines[MESSAGE_LINES:] = [f"… {plural(len(lines) - MESSAGE_LINES, 'more line')}"]
     return "\n".join(lines)

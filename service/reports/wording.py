@@ -16,7 +16,6 @@ ENDINGS = {
     "setup_failed": "set-up failed",
     "timed_out": "timed out",
     "infrastructure": "runner fault, not this commit's",
-    "blocked": "not run",
 }
 
 

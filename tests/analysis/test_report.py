@@ -2,6 +2,7 @@ import pytest
 
 from service.analysis.comparison import Comparison, Row, Verdict
 from service.analysis.coverage.summary import Summary, Target
+from service.analysis.environment import Environment
 from service.analysis.report import STATUS_LIMIT, JobReport, Report
 from service.analysis.tests import Case, classify
 
@@ -9,9 +10,9 @@ HEAD = "a" * 40
 PASSED = JobReport("ok", "passed")
 
 
-def measured(*verdicts, ratio=1.0, measures_project=True, **details):
+def measured(*verdicts, ratio=1.0, measures_project=True, backend="", **details):
     rows = [Row(f"b{n}", Verdict(word), ratio=ratio) for n, word in enumerate(verdicts)]
-    comparison = Comparison(rows, measures_project=measures_project)
+    comparison = Comparison(rows, Environment(backend), measures_project=measures_project)
     return JobReport("bench", "passed", measures=True, comparison=comparison, **details)
 
 
@@ -84,6 +85,12 @@ def test_accepting_covers_only_slowdowns_and_removed_jobs(job, conclusion):
             {"jobs": [measured("unchanged", "inconclusive", "skipped")]},
             "success",
             "1 job passed; 1 benchmark inconclusive, 1 skipped, 1 unchanged",
+        ),
+        (
+            {"jobs": [measured("regressed", measures_project=False, backend="cpu")]},
+            "neutral",
+            "1 job gave no verdict; "
+            "the benchmarks timed the machine, not this repository (CPU back end)",
         ),
         (
             {"jobs": [measured("regressed", "unchanged")]},
