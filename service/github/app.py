@@ -14,6 +14,8 @@ from service.github.errors import Refused
 from service.github.rest import Rest
 
 MAX_ATTEMPTS = 3  # at one delivery, the first included
+# Asking again changes none of these: an App on a whole organisation gets many a 404 from us.
+FINAL = {*range(200, 300), 400, 404, 413, 422}
 # A token lasts an hour. One that is handed out must outlive a slow clone.
 TOKEN_MARGIN = timedelta(minutes=30)
 
@@ -104,7 +106,7 @@ class App:
         """Asks again, oldest first, for the deliveries that this server never acknowledged."""
         newest_first = self.rest.items(Attempt, "/app/hook/deliveries")
         attempts = list(takewhile(lambda attempt: attempt.delivered_at >= since, newest_first))
-        arrived = {attempt.guid for attempt in attempts if 200 <= attempt.status_code < 300}
+        arrived = {attempt.guid for attempt in attempts if attempt.status_code in FINAL}
         tries = Counter(attempt.guid for attempt in attempts)
         missed = {
             attempt.guid: attempt.id

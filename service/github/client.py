@@ -76,8 +76,14 @@ class GitHub:
         if self.app:
             return f"{self.app.identity().slug}[bot]"
         if self._login is None:
+            self.require_credential()
             self._login = self.as_user(self.token).get(payloads.User, "/user").login
         return self._login
+
+    def require_credential(self) -> None:
+        if not self.app and not self.token:
+            fix = "set LOCKSTEP_GITHUB_TOKEN, or create an App at /setup/github"
+            raise Refused(f"this server has no credential for GitHub: {fix}", 401)
 
     def as_user(self, token: str | None) -> Rest:
         return Rest(self.http, self.api_url, Fixed(token))
@@ -111,6 +117,7 @@ class Repository:
         return self.clone_token() or self._github.token
 
     def permission(self, login: str) -> Permission:
+        self._github.require_credential()
         path = f"/collaborators/{quote(login, safe='')}/permission"
         try:
             level = self.rest.get(Collaborator, path).permission
@@ -148,6 +155,7 @@ class Repository:
                 raise
 
     def keep_check(self, sha: str, check: checks.Check) -> None:
+        self._github.require_credential()
         if app := self._github.app:
             checks.keep_run(self.rest, app.identity().id, sha, check)
         else:

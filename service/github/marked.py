@@ -30,8 +30,12 @@ def keep_comment(
     if ours and ours[0].body == body:
         return ours[0].id
     existing = ours[0].id if ours else known_id  # a listing can lag behind a post
-    if existing is not None and _edit_comment(rest, existing, body):
-        return existing
+    if existing is not None:
+        try:
+            return rest.send(Comment, "PATCH", f"/issues/comments/{existing}", {"body": body}).id
+        except Refused as refusal:
+            if ours and not refusal.missing:  # else it is deleted, or an earlier account's
+                raise
     return rest.send(Comment, "POST", path, {"body": body}).id
 
 
@@ -55,17 +59,6 @@ def close_issue(rest: Rest, author: str, key: str, text: str) -> None:
 def _open_issues(rest: Rest, author: str, key: str) -> list[Issue]:
     issues = rest.items(Issue, "/issues", state="open", creator=author, direction="asc")
     return [i for i in issues if i.pull_request is None and _is_ours(i, author, key)]
-
-
-def _edit_comment(rest: Rest, comment_id: int, body: str) -> bool:
-    """False if someone deleted it."""
-    try:
-        rest.request("PATCH", f"/issues/comments/{comment_id}", {"body": body})
-    except Refused as refusal:
-        if refusal.missing:
-            return False
-        raise
-    return True
 
 
 def _is_ours(written: Written, author: str, key: str) -> bool:

@@ -79,6 +79,7 @@ class Comment(BaseModel):
     user: User | None
     html_url: str
     created_at: AwareDatetime
+    updated_at: AwareDatetime
 
 
 class Issue(BaseModel):

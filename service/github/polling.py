@@ -156,7 +156,8 @@ def _commands(repository: Repository, cursor: Cursor, first: bool) -> list[Comma
     commands = []
     for _, comment in sorted(fresh.items()):
         *_, kind, thread = comment.html_url.partition("#")[0].split("/")
-        if kind == "pull":
+        # Edited words need not be the author's.
+        if kind == "pull" and comment.updated_at == comment.created_at:
             commands += commands_in(repository.name, int(thread), comment)
     return commands
 

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from service.github.client import GitHub
@@ -10,6 +12,14 @@ def hub(github, repo):
     repo.git("switch", "--quiet", "--create", "feature")
     repo.commit()
     return github.add_repository("Example/Library.jl", repo.path)
+
+
+@pytest.fixture
+def dead_url():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
 @pytest.fixture

@@ -61,12 +61,12 @@ def test_a_clone_token_reads_one_repository_and_writes_nothing(github, hub, with
     assert github.grants[token].permissions == {"contents": "read", "metadata": "read"}
 
 
-def test_missed_deliveries_are_asked_for_again_a_few_times(github, hub, with_app):
-    webhook = f"{github.url}/webhook"  # answers 404, so every attempt fails
+def test_missed_deliveries_are_asked_for_again_a_few_times(github, hub, with_app, dead_url):
     github.page_limit = 2
     old, first, arrived, second = (hub.push() for _ in range(4))
     for delivery in (old, first, arrived, arrived, second):
-        delivery.miss(webhook)
+        delivery.miss(dead_url)
+    assert hub.push().send(f"{github.url}/unknown").status_code == 404
     github.attempts[0]["delivered_at"] = timestamp(datetime.now(UTC) - timedelta(days=2))
     github.attempts[3]["status_code"] = 202
     since = datetime.now(UTC) - timedelta(days=1)

@@ -1,6 +1,7 @@
 import pytest
 
 from service.errors import LockstepError
+from service.github.checks import Check
 from service.github.client import GitHub, addresses
 from service.github.errors import Refused, Unavailable
 from service.github.webhook import parse
@@ -62,6 +63,17 @@ def test_a_public_repository_can_be_read_with_no_credentials(github, hub):
     with pytest.raises(Refused) as raised:
         remote.describe()
     assert raised.value.missing
+
+
+def test_work_that_needs_a_credential_says_how_to_give_one(github, hub):
+    remote = GitHub(github.url).repository(hub.name)
+    for work in (
+        lambda: remote.keep_comment(1, "Done"),
+        lambda: remote.keep_check("a" * 40, Check(name="lockstep", state="success", title="Done")),
+        lambda: remote.permission("maintainer"),
+    ):
+        with pytest.raises(Refused, match="set LOCKSTEP_GITHUB_TOKEN"):
+            work()
 
 
 def test_permissions(hub, remote):

@@ -7,9 +7,7 @@ COMPANION = {"repository": "JuliaGPU/CUDA.jl", "number": 12}
 
 
 def read(body):
-    comment = Comment(
-        id=1, body=body, user={"login": "a"}, html_url="", created_at="2026-01-01T00:00:00Z"
-    )
+    comment = Comment(id=1, body=body, user={"login": "a"}, html_url="", created_at=0, updated_at=0)
     wanted = {"verb", "job", "companion", "sha", "reason"}
     return [c.model_dump(include=wanted, exclude_none=True) for c in commands_in("o/r", 1, comment)]
 

@@ -66,6 +66,18 @@ def test_a_marker_that_another_wrote_or_we_quoted_is_not_our_comment(hub, remote
     assert len(hub.thread(number)) == 3
 
 
+def test_a_refused_edit_makes_a_new_comment_only_after_a_change_of_account(
+    github, hub, with_token, with_app, number
+):
+    before, after = with_token.repository(hub.name), with_app.repository(hub.name)
+    first = before.keep_comment(number, "Running")
+    github.fail("forbidden", "PATCH", times=None)
+    with pytest.raises(Refused):
+        before.keep_comment(number, "Done", first)
+    after.keep_comment(number, "Done", first)
+    assert shown(hub, number) == ["Running", "Done"]
+
+
 def test_a_second_copy_is_removed(hub, remote, number):
     first = hub.all_comments[remote.keep_comment(number, "Running")]
     second = hub.add_comment(number, first["body"], first["user"]["login"])

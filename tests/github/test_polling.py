@@ -101,6 +101,13 @@ def test_our_own_comment_commands_nothing(hub, remote):
     assert poller.events() == []
 
 
+def test_an_edited_comment_commands_nothing(hub, remote):
+    hub.open_pull("feature")
+    poller = Poller(remote)
+    hub.add_comment(1, "/lockstep accept", "maintainer")["updated_at"] = "2100-01-01T00:00:00Z"
+    assert poller.events() == []
+
+
 def test_a_failed_poll_loses_nothing(github, hub, remote):
     poller = Poller(remote)
     hub.comment(hub.open_pull("feature").number, "/lockstep run")

@@ -25,9 +25,8 @@ def test_an_outage_is_worth_another_try(github, hub, remote, fault):
     assert remote.describe().full_name == hub.name
 
 
-def test_a_github_that_is_not_listening_is_an_outage():
-    with StandIn() as gone:
-        client = GitHub(gone.url, token=gone.token)
+def test_a_github_that_is_not_listening_is_an_outage(dead_url):
+    client = GitHub(dead_url, token="ghp_any")
     with pytest.raises(Unavailable, match=r"127\.0\.0\.1 did not answer GET /api/v3/user"):
         client.login()
 

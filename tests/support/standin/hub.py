@@ -81,7 +81,7 @@ class Hub:
         return statuses | {run["name"]: run["conclusion"] or run["status"] for run in runs}
 
     def add_comment(self, number, body, login):
-        comment_id = next(self.standin.ids)
+        comment_id, now = next(self.standin.ids), timestamp()
         thread = f"{'pull' if number in self.pulls else 'issues'}/{number}"
         self.all_comments[comment_id] = {
             "id": comment_id,
@@ -89,7 +89,8 @@ class Hub:
             "body": body,
             "user": user(login),
             "html_url": f"{self.standin.url}/{self.name}/{thread}#issuecomment-{comment_id}",
-            "created_at": timestamp(),
+            "created_at": now,
+            "updated_at": now,
         }
         return self.all_comments[comment_id]
 

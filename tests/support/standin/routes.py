@@ -270,7 +270,7 @@ def add_comment(request, hub, number):
 def edit_comment(request, hub, number):
     comment = _found(hub.all_comments.get(int(number)))
     _within(request.body["body"], 65_536, "Body")
-    comment["body"] = request.body["body"]
+    comment.update(body=request.body["body"], updated_at=timestamp())
     return comment
 
 
