@@ -188,7 +188,7 @@ def _unmeasured(summary: Summary) -> Table:
 def _absent(unmeasured: Unmeasured) -> str:
     if unmeasured.function is None:
         return "no report has this file"
-    return f"no report has {unmeasured.function}, which may never be called"
+    return f"no report has the function {unmeasured.function}"
 
 
 def _causes(summary: Summary) -> Table:

@@ -89,5 +89,5 @@ def test_missing_and_unmeasured_lines_are_annotated():
     assert [each[1:] for each in coverage.annotations(crowded(1, "f"))] == [
         (1, 2, "No test runs lines 1 to 2."),
         (9, 9, "No test runs line 9."),
-        (20, 20, "Not measured: no report has f, which may never be called."),
+        (20, 20, "Not measured: no report has the function f."),
     ]

@@ -20,6 +20,7 @@ INSTALLED = re.compile(
     r"|[^/]*(?:julia|depot)[^/]*/packages/(?P<package>\w+)/\w{4,5}/(?P<file>.+\.jl)$"
     r"|share/julia/|node_modules/)"
 )
+JULIA_BASE = re.compile(r"(?!(?:.*/)?(?:src|ext|test)/).*\.jl$")
 MAX_REWRITES = 32
 MAX_CANDIDATES = 16
 MAX_DEPTH = 64
@@ -55,9 +56,11 @@ def locate(reading: Reading, paths: Collection[str], checkout: str | None = None
 
     per_name = max(len(reading.roots), 1)
     targets, doubts = _locate_rooted(tree, rooted, per_name, checkout)
-    if native_julia := any(name.endswith(".jl") for name in targets):
-        # Julia gives a package's files in full, and those of its Base library relative.
-        relative = {name for name in relative if not name.endswith(".jl")}
+    # Julia gives a package's files in full, and those of its Base library relative.
+    native_julia = any(name.endswith(".jl") for name in targets)
+    relative = {
+        n for n in relative if not JULIA_BASE.match(n) or (n in tree.paths and not native_julia)
+    }
     targets |= _locate_relative(tree, relative, per_name)
     for name, match in installed.items():
         if match["module"]:

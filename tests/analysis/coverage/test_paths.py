@@ -64,7 +64,7 @@ def traced(names, located):
                 "/usr/share/julia/stdlib/v1.12/Test/src/utils.jl": None,
             },
         ),
-        (JULIA, {"array.jl": None, "int.jl": None, "strings/io.jl": None}),
+        (JULIA, {"array.jl": None, "utils.jl": None, "strings/io.jl": None}),
         (
             JULIA,
             {
