@@ -10,6 +10,8 @@ from types import ModuleType
 from bench_suite import Skip, Timed, benchmark
 from bench_suite.suite._checks import require
 
+THRESHOLD = "10%"  # a call takes seconds, so there is time for only a few
+
 THREE_KERNELS = """
 import cupy
 x = cupy.arange(4, dtype="int32")
@@ -25,7 +27,7 @@ print(out.item())
 """
 
 
-@benchmark("latency/import")
+@benchmark("latency/import", threshold=THRESHOLD)
 def import_package(xp: ModuleType) -> Timed:
     program = f"import {xp.__name__} as xp; print(xp.__file__)"
     return Timed(
@@ -34,12 +36,12 @@ def import_package(xp: ModuleType) -> Timed:
     )
 
 
-@benchmark("latency/precompile", gpu_only=True)
+@benchmark("latency/precompile", threshold=THRESHOLD, gpu_only=True)
 def precompile(xp: ModuleType) -> Timed:
     return _with_empty_caches(xp, THREE_KERNELS, prints="[0, 2, 6, 12]", kernels=3)
 
 
-@benchmark("latency/ttfp", gpu_only=True)
+@benchmark("latency/ttfp", threshold=THRESHOLD, gpu_only=True)
 def first_kernel(xp: ModuleType) -> Timed:
     return _with_empty_caches(xp, FIRST_KERNEL, prints="42", kernels=1)
 

@@ -69,7 +69,7 @@ class Cuda(Cpu):
         source, target = (self.xp.cuda.alloc(COPY_BYTES) for _ in range(2))
         source.memset(1, COPY_BYTES)
         copy = Timed(lambda: target.copy_from_device(source, COPY_BYTES))
-        best = min(timing.time_slice(copy, self.synchronize, 0.002, True) for _ in range(3))
+        best = timing.time_slice(copy, self.synchronize, 0.005, settle=True).steady
         return 2 * COPY_BYTES / best * 1e9
 
     def profile(self, timed: Timed, calls: int) -> dict[str, Any]:

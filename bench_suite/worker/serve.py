@@ -13,7 +13,7 @@ from typing import Any
 
 from bench_suite import Skip, Timed
 from bench_suite.definition import Benchmark
-from bench_suite.worker import timing
+from bench_suite.worker import layout, timing
 from bench_suite.worker.backends import Cpu, Cuda
 from bench_suite.worker.digest import Digests
 from bench_suite.worker.discovery import discover
@@ -28,6 +28,7 @@ class WrongResult(Exception):
 
 class Worker:
     def __init__(self, settings: dict[str, Any]) -> None:
+        self.ballast_before_imports = self.ballast = layout.ballast()
         files_root = Path(os.environ["LOCKSTEP_BENCHMARKS_ROOT"])
         self.isolation = Isolation(
             root=Path.cwd(),
@@ -101,7 +102,7 @@ class Worker:
 
     def time(self, seconds: float, settle: bool) -> Reply:
         assert self.timed
-        return {"time": timing.time_slice(self.timed, self.backend.synchronize, seconds, settle)}
+        return timing.time_slice(self.timed, self.backend.synchronize, seconds, settle)._asdict()
 
     def profile(self, calls: int) -> Reply:
         assert self.timed
@@ -114,6 +115,7 @@ class Worker:
         return {}
 
     def _set_up(self, benchmark: Benchmark) -> Timed:
+        self.ballast = layout.ballast()
         self.isolation.begin()
         self.backend.begin()
         made = benchmark.set_up(self.backend.xp, **benchmark.arguments)

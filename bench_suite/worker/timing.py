@@ -4,68 +4,86 @@ import os
 import resource
 import time
 from collections.abc import Callable
-from itertools import repeat
+from itertools import pairwise
+from typing import NamedTuple
 
 from bench_suite import Timed
 
 Wait = Callable[[], object]
 
-SETTLE_SHARE = 0.2  # of a slice, spent untimed while the caches fill again after a switch
+# After a switch of process, the first call waits for the GPU to change context, and the next few
+# run up to a third slower while the caches fill.
+SETTLE_SECONDS = 0.0002
+BATCHES = 16  # the clock is read once for each
 TRIAL_SECONDS = 0.003
 THREADED_SHARE = 0.1
 
 
-def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> float:
-    """Mean ns a call, to an idle device, over about `seconds` and at least one call."""
-    budget = seconds * 1e9
-    expected = _mean_within(timed, wait, budget * SETTLE_SHARE, budget) if settle else budget
-    return _mean_within(timed, wait, budget, expected)
+class Slice(NamedTuple):
+    """In ns a call, each call to an idle device."""
+
+    time: float  # the mean
+    steady: float  # the mean of the faster half of its batches, which no interrupt has hit
+
+
+def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
+    """About `seconds` of calls, and at least one. Unless it may settle first, just one."""
+    calls = max(1, round(seconds / _settle(timed, wait))) if settle else 1
+    run = _run_with_reset if timed.reset else _run
+    batches = sorted(run(timed, wait, calls, time.perf_counter() + 2 * seconds))
+    faster = batches[: max(1, len(batches) // 2)]
+    return Slice(1e9 * sum(batches) / len(batches), 1e9 * sum(faster) / len(faster))
 
 
 def trial(timed: Timed, wait: Wait) -> tuple[float, bool]:
     """A first idea of its time, and whether other threads or processes share in the work."""
     began, others_before = time.perf_counter(), _others_cpu_time()
-    mean = time_slice(timed, wait, TRIAL_SECONDS, settle=False)
+    times = [_once(timed, wait)]
+    while time.perf_counter() - began < TRIAL_SECONDS:
+        times.append(_once(timed, wait))
     share = (_others_cpu_time() - others_before) / (time.perf_counter() - began)
-    return mean, share > THREADED_SHARE or _has_children()
+    return 1e9 * sum(times) / len(times), share > THREADED_SHARE or _has_children()
 
 
-def _mean_within(timed: Timed, wait: Wait, budget: float, expected: float) -> float:
-    """Calls go in batches sized to the time left, so that the clock is no part of a call."""
-    clock = time.perf_counter_ns
-    run = _batch_with_reset if timed.reset else _batch
-    calls = spent = 0
-    began = now = clock()
-    while not calls or now - began + expected / 2 < budget:
-        batch = max(1, min(int((budget - (now - began)) / expected), 64 * (calls + 1)))
-        spent += run(timed, wait, batch)
-        calls += batch
-        now = clock()
-        expected = (now - began) / calls
-    return spent / calls
+def _settle(timed: Timed, wait: Wait) -> float:
+    """Returns the seconds that a call can be expected to take."""
+    shortest = _once(timed, wait)
+    end = time.perf_counter() + SETTLE_SECONDS
+    while time.perf_counter() < end and shortest < 5 * SETTLE_SECONDS:
+        shortest = min(shortest, _once(timed, wait))
+    return shortest
 
 
-def _batch(timed: Timed, wait: Wait, calls: int) -> int:
-    call = timed.call
-    began = time.perf_counter_ns()
-    for _ in repeat(None, calls):
+def _once(timed: Timed, wait: Wait) -> float:
+    if timed.reset:
+        timed.reset()
+        wait()
+    began = time.perf_counter()
+    timed.call()
+    wait()
+    return time.perf_counter() - began
+
+
+def _run(timed: Timed, wait: Wait, calls: int, deadline: float) -> list[float]:
+    size = max(1, calls // BATCHES)
+    ends_of_batches = ([False] * (size - 1) + [True]) * (calls // size)
+    call, clock = timed.call, time.perf_counter
+    stamps = [clock()]
+    for ends_batch in ends_of_batches:
         call()
         wait()
-    return time.perf_counter_ns() - began
+        if ends_batch:
+            stamps.append(now := clock())
+            if now > deadline:
+                break
+    return [(end - start) / size for start, end in pairwise(stamps)]
 
 
-def _batch_with_reset(timed: Timed, wait: Wait, calls: int) -> int:
-    call, reset, clock = timed.call, timed.reset, time.perf_counter_ns
-    assert reset
-    spent = 0
-    for _ in repeat(None, calls):
-        reset()
-        wait()
-        began = clock()
-        call()
-        wait()
-        spent += clock() - began
-    return spent
+def _run_with_reset(timed: Timed, wait: Wait, calls: int, deadline: float) -> list[float]:
+    times = [_once(timed, wait)]
+    while len(times) < calls and time.perf_counter() < deadline:
+        times.append(_once(timed, wait))
+    return times
 
 
 def _others_cpu_time() -> float:

@@ -1,4 +1,4 @@
-"""A ratio and its uncertainty, with the process as the unit of replication."""
+"""A change and its uncertainty, with the process as the unit of replication."""
 
 import math
 from collections.abc import Sequence
@@ -7,20 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from service.analysis.measurement import Generation
+CLIP = 1.5  # standard deviations, past which a process pulls no harder
+CLIPPED_VARIANCE = 0.7785  # of a standard normal value that is clipped there
+FEWEST_TO_CLIP = 8  # degrees of freedom; fewer cannot tell an outlier from the spread
+MAX_STEPS = 50
+
+Sides = tuple[np.ndarray, np.ndarray]  # one generation's base and head, a value a process
 
 
 @dataclass(frozen=True)
 class Estimate:
-    change: float  # log of head over base
+    change: float  # head less base
     error: float  # its standard error; infinite with too few processes
     freedom: float
 
-    def interval(self, miss_rate: float) -> tuple[float, float]:
+    def margin(self, miss_rate: float) -> float:
+        """Half the width of its interval."""
         if math.isinf(self.error):
-            return -math.inf, math.inf
-        margin = self.error * float(stdtrit(self.freedom, 1 - miss_rate / 2))
-        return self.change - margin, self.change + margin
+            return math.inf
+        return self.error * float(stdtrit(self.freedom, 1 - miss_rate / 2))
 
     def chance(self, direction: float) -> float:
         """How often identical code would land this far in `direction`, which is 1 or -1."""
@@ -31,15 +36,41 @@ class Estimate:
         return float(stdtr(self.freedom, -direction * self.change / self.error))
 
 
-def estimate(generations: Sequence[Generation]) -> Estimate:
-    """Fit log value = the generation's level + the side's change. Values must be above zero."""
-    logs = [(np.log(each.base), np.log(each.head)) for each in generations]
-    weights = np.array([1 / (1 / len(base) + 1 / len(head)) for base, head in logs])
-    steps = [head.mean() - base.mean() for base, head in logs]
-    change = float(np.average(steps, weights=weights))
-    levels = [np.concatenate([base, head - change]) for base, head in logs]
-    residuals = np.concatenate([each - each.mean() for each in levels])
-    freedom = len(residuals) - len(logs) - 1
+def estimate(generations: Sequence[Sides]) -> Estimate:
+    """Fits value = its generation's level + its side's change, by Huber's "proposal 2".
+
+    That problem is convex. So unlike a median it does not jump between the modes of two-mode
+    noise, and unlike a mean it is not carried off by one stray process.
+    """
+    values = np.concatenate([side for generation in generations for side in generation])
+    side = np.repeat(np.arange(2 * len(generations)), [len(s) for g in generations for s in g])
+    group, sizes = side // 2, np.bincount(side // 2)
+
+    def centred(column: np.ndarray) -> np.ndarray:
+        means: np.ndarray = np.bincount(group, column) / sizes
+        return np.asarray(column - means[group])
+
+    contrast = centred(side % 2)
+    information = contrast @ contrast
+    change = contrast @ values / information
+    residuals = centred(values) - change * contrast
+    freedom = len(values) - len(generations) - 1
     if freedom < 1:
-        return Estimate(change, math.inf, 0)
-    return Estimate(change, math.sqrt(residuals @ residuals / freedom / weights.sum()), freedom)
+        return Estimate(float(change), math.inf, 0)
+    spread = math.sqrt(residuals @ residuals / freedom)
+    if freedom < FEWEST_TO_CLIP or spread < 1e-12:
+        return Estimate(float(change), spread / math.sqrt(information), freedom)
+
+    # Fitting has already drawn the residuals in, by this much.
+    clip = CLIP * math.sqrt(freedom / len(values))
+    for _ in range(MAX_STEPS):
+        pulls = np.clip(residuals, -clip * spread, clip * spread)
+        step = contrast @ pulls / information
+        change += step
+        residuals -= pulls - centred(pulls) + step * contrast
+        previous, spread = spread, math.sqrt(pulls @ pulls / freedom / CLIPPED_VARIANCE)
+        if abs(spread - previous) + abs(step) < spread / 200:
+            break
+    unclipped = max(1, np.count_nonzero(abs(pulls) < clip * previous))
+    error = math.sqrt(pulls @ pulls / freedom / information) * len(values) / unclipped
+    return Estimate(float(change), error, freedom)

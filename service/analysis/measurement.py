@@ -18,10 +18,19 @@ class Generation:
     stage: int
     base: list[float]
     head: list[float]
+    # Where the worker can tell: each of those values without its interruptions and stalls.
+    base_steady: list[float] = field(default_factory=list)
+    head_steady: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not all(0 <= value < math.inf for value in self.base + self.head):
             raise ValueError("a measured value must be finite and not negative")
+        steady = self.base_steady + self.head_steady
+        sizes = len(self.base_steady), len(self.head_steady)
+        if steady and sizes != (len(self.base), len(self.head)):
+            raise ValueError("there must be a steady value for every process, or for none")
+        if not all(0 < value < math.inf for value in steady):
+            raise ValueError("a steady value must be finite and above zero")
 
 
 @dataclass(frozen=True)

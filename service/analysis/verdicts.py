@@ -5,16 +5,19 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from service.analysis.comparison import Comparison, Row, Verdict
 from service.analysis.environment import comparable, differences
 from service.analysis.estimate import Estimate, estimate
 from service.analysis.measurement import Generation, Measured, Measurement
 
 # The interval's 5% of misses, shared among the stages at which a row may stop.
-MISS_RATES = (0.035, 0.005, 0.005, 0.005)
+MISS_RATES = (0.015, 0.03, 0.003, 0.002)
 STAGES = len(MISS_RATES)
 LOOKS = STAGES - 1  # the last stage only confirms
-FALSE_ALARM_RATE = 0.005  # of any row of a whole suite, were the threshold zero
+FALSE_ALARM_RATE = 0.001  # of any row of a whole suite, were the threshold zero
+SHARP = 0.28  # of the threshold: a wider margin earns a second stage, whatever the verdict
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,21 @@ def judge(measured: Measured, suite_size: int) -> Judgement:
     limit = math.log1p(measured.threshold)
     # A false alarm must pass two independent tests, in either direction, at any look at any row.
     doubt = math.sqrt(FALSE_ALARM_RATE / (2 * LOOKS * max(suite_size, 1)))
-    suspected = 0.0
+    suspected, by_means = 0.0, False
     for stage in sorted({each.stage for each in paired}):
-        pooled = estimate([each for each in paired if each.stage <= stage])
-        low, high = pooled.interval(MISS_RATES[min(stage, LOOKS)])
-        figures = _ratios(pooled, low, high)
+        so_far = [each for each in paired if each.stage <= stage]
+        # A suspect is confirmed by the values that raised the suspicion.
+        by_means = by_means if suspected else _stalls_differ(so_far, limit)
+        pooled = _estimate(so_far, by_means)
+        margin = pooled.margin(MISS_RATES[min(stage, LOOKS)])
+        figures = _ratios(pooled.change, margin)
         if suspected * pooled.change > limit:
-            fresh = estimate([each for each in paired if each.stage == stage])
+            fresh = _estimate([each for each in paired if each.stage == stage], by_means)
             if fresh.chance(suspected) < doubt:
                 return Judgement(_moved(suspected > 0, measured.higher_is_better), *figures)
-        if -limit <= low and high <= limit:
-            return Judgement(Verdict.UNCHANGED, *figures)
+        blunt = stage == 0 and margin > SHARP * limit
+        if abs(pooled.change) + margin <= limit and not (blunt and so_far != paired):
+            return Judgement(Verdict.UNCHANGED, *figures, wants_more=blunt)
         direction = math.copysign(1, pooled.change)
         past = abs(pooled.change) > limit and pooled.chance(direction) < doubt
         suspected = direction if past else 0
@@ -79,13 +86,39 @@ def judge(measured: Measured, suite_size: int) -> Judgement:
     return Judgement(Verdict.INCONCLUSIVE, *figures, wants_more=more)
 
 
-def _ratios(pooled: Estimate, low: float, high: float) -> tuple[float, float | None, float | None]:
-    bounded = high - low < 100  # past that it says nothing, and would overflow
-    return (
-        math.exp(pooled.change),
-        math.exp(low) if bounded else None,
-        math.exp(high) if bounded else None,
+def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
+    """Whether the means must judge, though the steady times are much the quieter.
+
+    Interruptions hit both sides alike, and cancel. Stalls of one side's own making do not.
+    """
+    if not all(each.head_steady for each in generations):
+        return True
+    stalls = estimate(
+        [
+            (np.log(np.divide(g.base, g.base_steady)), np.log(np.divide(g.head, g.head_steady)))
+            for g in generations
+        ]
     )
+    return abs(stalls.change) > max(limit / 2, stalls.margin(0.02))
+
+
+def _estimate(generations: Sequence[Generation], by_means: bool) -> Estimate:
+    sides = (
+        (each.base, each.head)
+        if by_means or not each.head_steady
+        else (each.base_steady, each.head_steady)
+        for each in generations
+    )
+    return estimate([(np.log(base), np.log(head)) for base, head in sides])
+
+
+def _ratios(change: float, margin: float) -> tuple[float | None, float | None, float | None]:
+    """The ratio and its bounds. Past these sizes they say nothing, and would overflow."""
+    if abs(change) > 300:
+        return None, None, None
+    if margin > 50:
+        return math.exp(change), None, None
+    return math.exp(change), math.exp(change - margin), math.exp(change + margin)
 
 
 def _moved(rose: bool, higher_is_better: bool) -> Verdict:

@@ -113,8 +113,8 @@ class Crew:
             _check(worker, reply)
 
     def take_slices(self, workers: Sequence[Worker], slicing: Slicing) -> np.ndarray:
-        """Mean ns a call: a row a round, a column a worker."""
-        times = np.empty((slicing.rounds, len(workers)))
+        """Two tables, the means and the steady times: a row a round, a column a worker."""
+        times = np.empty((2, slicing.rounds, len(workers)))
         with self._taking_turns(workers, slicing.pinned):
             for turn in range(slicing.rounds):
                 for index in random.sample(range(len(workers)), len(workers)):
@@ -123,7 +123,8 @@ class Crew:
                     worker.resume()
                     reply = worker.receive(slicing.timeout)
                     worker.pause()
-                    times[turn, index] = _check(worker, reply, needs="time")["time"]
+                    mean = _check(worker, reply, needs="time")["time"]
+                    times[:, turn, index] = mean, reply.get("steady", mean)
         return times
 
     @contextmanager

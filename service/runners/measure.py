@@ -17,7 +17,7 @@ from service.runners.crew import CannotStart, Crew
 from service.runners.environment import describe
 from service.runners.machine import Machine
 from service.runners.nvml import find_card
-from service.runners.pairing import METHODS, Method, Pairing, Recorder
+from service.runners.pairing import METHODS, Method, Pairing
 from service.runners.progress import Progress, log_steps
 from service.runners.survey import Survey
 
@@ -25,10 +25,7 @@ COMMITS_FAULT, MACHINES_FAULT = 2, os.EX_TEMPFAIL
 
 
 def measure(
-    request: MeasureRequest,
-    progress: Progress,
-    method: Method | None = None,
-    record: Recorder | None = None,
+    request: MeasureRequest, progress: Progress, method: Method | None = None
 ) -> Measurement:
     if request.spec.kind == "results":
         from service.runners.alternating import alternate
@@ -39,7 +36,7 @@ def measure(
     with Crew(request, machine) as crew:
         survey = Survey(crew, progress)
         survey.run()
-        Pairing(crew, progress, method or METHODS[request.backend], record).run(survey.entries)
+        Pairing(crew, progress, method or METHODS[request.backend]).run(survey.entries)
     return Measurement(
         benchmarks=[entry.measured for entry in survey.entries] + survey.never_ran,
         head=describe(request.head, request.backend, request.gpu),

@@ -2,47 +2,44 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from service.analysis.measurement import Generation, Profile
 from service.analysis.slices import process_values
-from service.analysis.verdicts import STAGES, judge, wants_more
+from service.analysis.verdicts import judge, wants_more
 from service.reports.text import plural
 from service.runners.crew import Crew, Failed, Slicing, show_output
 from service.runners.progress import Progress
 from service.runners.survey import Entry, roles_of
 from service.runners.workers import Role, Worker
 
-Recorder = Callable[[str, int, np.ndarray, np.ndarray], None]  # name, stage, slices, is_head
-
 
 @dataclass(frozen=True)
 class Method:
-    pairs: int = 16  # fresh processes a side, for each row and stage
+    pairs: tuple[int, ...] = (16, 8, 8, 8)  # fresh processes a side, at each stage
     live_pairs: int = 8
     rounds: int = 4
-    slice_seconds: float = 0.001
+    slice_seconds: float = 0.0006
     row_seconds: float = 3  # for each stage: a slow row gets fewer rounds, then fewer processes
     fewest_pairs: int = 3
     slow_call_seconds: float = 0.02  # past it, a switch of process costs nothing to speak of
 
 
-METHODS = {"cuda": Method(), "cpu": Method(pairs=6, live_pairs=6, rounds=12)}
+METHODS = {
+    "cuda": Method(),
+    "cpu": Method((6, 6, 6, 6), live_pairs=6, rounds=12, slice_seconds=0.001),
+}
 
 
 class Pairing:
-    def __init__(
-        self, crew: Crew, progress: Progress, method: Method, record: Recorder | None = None
-    ) -> None:
-        self.crew, self.progress, self.method, self.record = crew, progress, method, record
+    def __init__(self, crew: Crew, progress: Progress, method: Method) -> None:
+        self.crew, self.progress, self.method = crew, progress, method
         self.roles = roles_of(crew.request)
 
     def run(self, entries: Sequence[Entry]) -> None:
         pending = [entry for entry in entries if entry.roles]
-        for stage in range(STAGES):
+        for stage in range(len(self.method.pairs)):
             self._run_stage(stage, pending)
             size = sum(entry.measured.outcome == "measured" for entry in entries)
             pending = [entry for entry in pending if self._is_worth_more(entry, size)]
@@ -58,15 +55,15 @@ class Pairing:
     def _fits_budget(self, entry: Entry, pairs: int) -> bool:
         return 4 * pairs * entry.call_seconds <= self.method.row_seconds  # a warm-up and a slice
 
-    def _pairs(self, entry: Entry) -> int:
+    def _pairs(self, entry: Entry, stage: int) -> int:
         method = self.method
-        choices = range(method.fewest_pairs, method.pairs + 1)
+        choices = range(method.fewest_pairs, method.pairs[stage] + 1)
         return max((n for n in choices if self._fits_budget(entry, n)), default=method.fewest_pairs)
 
-    def _slicing(self, entry: Entry) -> Slicing:
+    def _slicing(self, entry: Entry, stage: int) -> Slicing:
         method = self.method
         settle = entry.call_seconds < method.slow_call_seconds
-        per_round = 2 * self._pairs(entry) * entry.call_seconds * (1 + settle)
+        per_round = 2 * self._pairs(entry, stage) * entry.call_seconds * (1 + settle)
         return Slicing(
             rounds=max(1, min(method.rounds, int(method.row_seconds / per_round))),
             seconds=method.slice_seconds,
@@ -76,7 +73,7 @@ class Pairing:
         )
 
     def _run_stage(self, stage: int, entries: Sequence[Entry]) -> None:
-        owed = {entry: self._pairs(entry) for entry in entries}
+        owed = {entry: self._pairs(entry, stage) for entry in entries}
         total, done = sum(owed.values()), 0
         step = f"Timing {plural(len(entries), 'benchmark')}" + (" again" if stage else "")
         if entries:
@@ -86,7 +83,8 @@ class Pairing:
             found = {each: Generation(stage, [], []) for each in waiting if each.room >= width}
             for lineup in self._lineups(width, waiting):
                 self.crew.renew(lineup)
-                for entry, generation in found.items():
+                # In a new order, so that no row always inherits one neighbour's state.
+                for entry, generation in random.sample(list(found.items()), len(found)):
                     self._time(entry, min(width, owed[entry]), generation)
                     done = min(total, done + len(generation.head))
                     self.progress(step, max(done, 1), total)
@@ -114,7 +112,7 @@ class Pairing:
             return
         try:
             crew.prepare(workers, entry.measured.name, entry.timeout)
-            times = crew.take_slices(workers, self._slicing(entry))
+            times = crew.take_slices(workers, self._slicing(entry, generation.stage))
         except Failed as failure:
             if failure.reply.get("out_of_memory") and pairs:
                 entry.room = pairs // 2  # something else has taken memory since the survey
@@ -122,12 +120,10 @@ class Pairing:
                 entry.fail(failure.role, failure.reply)
         else:
             crew.machine.observe_load()
-            is_head = np.array([worker.role.name == "head" for worker in workers])
-            values = process_values(times, is_head)
-            generation.base.extend(values[~is_head].tolist())
-            generation.head.extend(values[is_head].tolist())
-            if self.record:
-                self.record(entry.measured.name, generation.stage, times, is_head)
+            means, steady = (each.round(3).tolist() for each in process_values(*times))
+            for worker, mean, steady_time in zip(workers, means, steady, strict=True):
+                getattr(generation, worker.role.name).append(mean)
+                getattr(generation, f"{worker.role.name}_steady").append(steady_time)
         crew.release(workers, entry.timeout)
 
     def _profile(self, entries: Sequence[Entry]) -> None:

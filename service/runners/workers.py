@@ -98,7 +98,7 @@ class Worker:
         line, _, self.unread = self.unread.partition(b"\n")
         try:
             reply: Reply = orjson.loads(line)
-            valid = 0 < reply.get("time", 1) < math.inf
+            valid = all(0 < reply.get(key, 1) < math.inf for key in ("time", "steady"))
         except (orjson.JSONDecodeError, AttributeError, TypeError):
             valid = False
         if not valid:

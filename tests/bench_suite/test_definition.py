@@ -34,7 +34,7 @@ def test_reset_precedes_every_call_and_is_not_timed():
         time.sleep(0.02)
 
     timed = Timed(lambda: events.append("call"), reset=reset)
-    mean = time_slice(timed, lambda: events.append("wait"), 0.05, settle=True)
+    mean = time_slice(timed, lambda: events.append("wait"), 0.05, settle=True).time
     assert len(events) >= 8
     assert events == ["reset", "wait", "call", "wait"] * (len(events) // 4)
     assert mean < 10e6

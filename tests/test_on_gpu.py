@@ -1,0 +1,93 @@
+"""What only a real GPU can show. Each test skips where there is none."""
+
+import json
+import re
+import shutil
+from importlib.util import find_spec
+
+import pytest
+
+from service.runners.nvml import cards
+from service.runners.sandbox import bubblewrap_works
+from tests.support.programs import ROOT
+
+pytestmark = pytest.mark.skipif(not (cards() and find_spec("cupy")), reason="needs a GPU and CuPy")
+
+LIBRARY = """
+    import cupy
+
+    SPIN = cupy.RawKernel('''extern "C" __global__ void spin(long long cycles) {{
+        for (long long began = clock64(); clock64() - began < cycles;);
+    }}''', "spin")
+    ASIDE = cupy.cuda.Stream(non_blocking=True)
+
+    def on_another_stream():
+        with ASIDE:
+            for _ in range({launches}):
+                scratch = cupy.empty({launches} * 2**20, "uint8")
+                SPIN((1,), (1,), (cupy.int64(200_000),))
+
+    def on_the_host():
+        sum(range({launches} * 5000))
+    """
+BENCHMARKS = """
+    import cupy, lib
+    from bench_suite import benchmark
+
+    @benchmark("faults")
+    def faults(xp):
+        wild = cupy.RawKernel('extern "C" __global__ void wild() { *(volatile int*)8 = 1; }', "wild")
+        return lambda: wild((1,), (1,), ())
+
+    @benchmark("{place}", place=[lib.on_another_stream, lib.on_the_host])
+    def work(xp, place):
+        return place
+    """
+
+
+def rows_of(done, status):
+    assert done.returncode == status, done.stderr
+    return {row["name"]: row for row in json.loads(done.stdout)["benchmarks"]}
+
+
+def test_a_fault_breaks_one_row_and_a_slowdown_is_placed(repo, lockstep):
+    repo.commit({"lib.py": LIBRARY.format(launches=1), "benchmarks/b.py": BENCHMARKS})
+    repo.write({"lib.py": LIBRARY.format(launches=2)})
+    rows = rows_of(lockstep("bench", "--format", "json", cwd=repo.path), 1)
+    print(*(f"{name}: {row['ratio']} {row['remarks']}" for name, row in rows.items()), sep="\n")
+    assert [row["verdict"] for row in rows.values()] == ["broken", "regressed", "regressed"]
+    assert "illegal memory access" in rows["faults"]["reason"]
+    assert rows["on_another_stream"]["remarks"].startswith("kernel time +")
+    assert "kernel launches 1 → 2; peak memory 1.05 MB → " in rows["on_another_stream"]["remarks"]
+    assert re.fullmatch(r"host overhead \+[\d.]+ µs", rows["on_the_host"]["remarks"])
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
+def test_pytorch_is_timed_until_the_device_is_idle(repo, lockstep):
+    shutil.copytree(ROOT / "examples/pytorch", repo.path, dirs_exist_ok=True)
+    rows = rows_of(lockstep("bench", "--alone", "--format", "json", cwd=repo.path), 0)
+    print({name: row["current"] for name, row in rows.items()})
+    # Sixteen times the work. Launches alone would take the same time.
+    assert rows["attention/2048"]["current"] > 3 * rows["attention/512"]["current"]
+
+
+def test_a_pull_request_gets_gpu_timings_from_a_sandboxed_runner(service, repo):
+    if not bubblewrap_works():
+        pytest.skip("needs bubblewrap")
+    shutil.copytree(ROOT / "examples/demo/main", repo.path, dirs_exist_ok=True)
+    repo.commit({"lockstep.toml": '[jobs.bench]\nbenchmarks = ["benchmarks", "builtin"]'})
+    hub = service.add(repo)
+    repo.git("switch", "--create", "tidy-softmax")
+    shutil.copytree(ROOT / "examples/demo/branch", repo.path, dirs_exist_ok=True)
+    repo.commit()
+    service.start_runner(sandbox="bubblewrap", env={"CUDA_VISIBLE_DEVICES": cards()[0].uuid})
+    comment = service.final_comment(hub, service.deliver(hub.open_pull("tidy-softmax")).number)
+    print(comment)
+    assert set(re.findall(r"^\| (\S+) .*regressed \|", comment, re.MULTILINE)) == {
+        "tinygpu/softmax"
+    }
+    assert (
+        len(re.findall(r"^\| (array|cuda|integration|kernel|latency)/.*s \|", comment, re.M)) >= 88
+    )
+    assert cards()[0].model in comment
+    assert "broken" not in comment
