@@ -1,0 +1,1 @@
+"""How sharp the verdicts are on a real GPU, beside the peers: python -m perf.verdicts DIR"""
