@@ -36,7 +36,7 @@ BENCHMARKS = """
 
     @benchmark("faults")
     def faults(xp):
-        wild = cupy.RawKernel('extern "C" __global__ void wild() { *(volatile int*)8 = 1; }', "wild")
+        wild = cupy.RawKernel('extern "C" __global__ void k() { *(volatile int*)8 = 1; }', "k")
         return lambda: wild((1,), (1,), ())
 
     @benchmark("{place}", place=[lib.on_another_stream, lib.on_the_host])

@@ -15,6 +15,7 @@ Wait = Callable[[], object]
 # run up to a third slower while the caches fill.
 SETTLE_SECONDS = 0.0002
 BATCHES = 16  # the clock is read once for each
+OVERRUN = 10  # times its length; cutting a slice at every stall would overweigh the stalls
 TRIAL_SECONDS = 0.003
 THREADED_SHARE = 0.1
 
@@ -30,7 +31,7 @@ def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
     """About `seconds` of calls, and at least one. Unless it may settle first, just one."""
     calls = max(1, round(seconds / _settle(timed, wait))) if settle else 1
     run = _run_with_reset if timed.reset else _run
-    batches = sorted(run(timed, wait, calls, time.perf_counter() + 2 * seconds))
+    batches = sorted(run(timed, wait, calls, time.perf_counter() + OVERRUN * seconds))
     faster = batches[: max(1, len(batches) // 2)]
     return Slice(1e9 * sum(batches) / len(batches), 1e9 * sum(faster) / len(faster))
 

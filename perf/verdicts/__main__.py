@@ -1,6 +1,8 @@
-"""Runs each experiment that DIR lacks, then prints the table. Needs cuda-bench and pytest-benchmark.
+"""Runs each experiment that DIR lacks, then prints the table.
 
 python -m perf.verdicts DIR [EXPERIMENT...]
+
+The peers need the packages cuda-bench and pytest-benchmark.
 """
 
 import itertools

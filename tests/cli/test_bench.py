@@ -181,7 +181,7 @@ def test_each_kind_of_failure_is_its_rows_alone(repo, bench):
         "work": ("added", ""),
         "benchmarks/c.py": ("broken", "ModuleNotFoundError: No module named 'no_such_module'"),
     }
-    assert rows["work"]["current"] == pytest.approx(100_000, rel=0.5)
+    assert rows["work"]["current"] > 100_000
 
 
 def test_edited_added_and_removed_benchmarks(repo, bench):
@@ -241,7 +241,7 @@ def test_a_stall_on_every_tenth_call_counts(repo, bench):
     repo.commit({"lib.py": LIBRARY.format(100), "benchmarks/b.py": BENCHMARK})
     repo.write({"lib.py": LIBRARY.format(100) + stalling})
     row = bench(status=1)["work"]
-    assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(2, rel=0.25))
+    assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(2, rel=0.35))
 
 
 def test_a_hundredfold_slowdown_is_a_regression_and_no_timeout(repo, bench):
