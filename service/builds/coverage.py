@@ -49,11 +49,18 @@ def take(mirror: Mirror, commit: str, reports: Iterable[tuple[str, bytes]]) -> J
     paths, names = mirror.files(commit), []
     ambiguous: Targets = {}
     merged: Coverage = {}
+    empty = []
     for name, data in reports:
+        if not data:
+            empty.append(name)
+            continue
         located = locate(coverage.read(data, name), paths)
         merged = _union(merged, located.files)
         ambiguous |= located.ambiguous
         names.append(name)
+    # With a report for each process, Julia leaves an empty one for each that only precompiled.
+    if empty and not any(path.endswith(".jl") for path in merged):
+        raise LockstepError(f"cannot read the coverage report {some(empty)}: it is empty")
     notes = [one_line(note, 1000) for note in ambiguity_notes(ambiguous)]
     if not any(file.lines for file in merged.values()):
         nothing = f"the coverage in {some(names)} is of no file of this repository."

@@ -1,15 +1,13 @@
 """The rules for whose coverage counts, with a real server and a runner that the test plays."""
 
-import time
-
 import pytest
-from sqlalchemy import select
 
-from service.store.tasks import Task
+from service.builds.coverage import take
+from service.errors import LockstepError
+from service.git.mirror import Mirror
 from tests.support.coverage import lcov
 from tests.support.pipelines import branch
 from tests.support.postgres import on_both
-from tests.support.service import until
 
 JOB = '[jobs.{}]\nrun = "true"\ncoverage = "lcov.info"\n'
 CELLS = JOB.format("test") + 'matrix = { card = ["a", "b"] }\n'
@@ -19,15 +17,14 @@ EDIT = {"src/core.py": "a\nb\nc\nd\nnew\n"}
 
 
 class Project:
-    def __init__(self, server, repo, config):
+    def __init__(self, server, repo, config=None):
         self.server, self.repo = server, repo
-        repo.commit(SOURCE | {"lockstep.toml": config})
+        if config:
+            repo.commit(SOURCE | {"lockstep.toml": config})
         self.hub, self.runner = server.add(repo), server.scripted()
-        until(self.has_been_looked_at)  # or the look could find, and build, a test's later commits
 
-    def has_been_looked_at(self):
-        with self.server.database.read() as session:
-            return session.scalar(select(Task.due_at).filter_by(kind="watch")) > time.time()
+    def build(self):
+        return self.server.builds(pull_request=self.number)[-1]
 
     def finish(self, reports):
         """Takes as many jobs as there are reports, and ends each with its own."""
@@ -48,14 +45,14 @@ class Project:
         return self.server.final_comment(self.hub, self.number)
 
     def summary(self):
-        return self.server.report(self.server.builds()[-1])["coverage"]
+        return self.server.report(self.build())["coverage"]
 
     def figures(self):
         sides = (self.summary()[side] for side in ("base", "head", "patch"))
         return [side and (side["hits"], side["lines"]) for side in sides]
 
     def conclusion(self):
-        return self.server.concluded(self.server.builds()[-1])["conclusion"]
+        return self.server.concluded(self.build())["conclusion"]
 
 
 def end(lease, report):
@@ -71,12 +68,12 @@ def end(lease, report):
 @on_both
 def test_cells_merge_and_the_merge_base_is_run_on_demand(server, repo):
     server.use_app()
-    project = Project(server, repo, CELLS)
-    base = repo.git("rev-parse", "main")
+    base = repo.commit(SOURCE | {"lockstep.toml": CELLS})
     branch(repo, files={"src/core.py": "new\nnewer\na\nb\nc\nd\n"})
     repo.git("switch", "main")
     for text in "12":
         repo.commit({"src/gpu.py": text})
+    project = Project(server, repo)
     project.number = server.deliver(project.hub.open_pull("change")).number
     project.finish({A: "+-+---", B: "---+--"})
     assert {lease.head.commit for lease in project.finish({A: "+-+-", B: "-+--"})} == {base}
@@ -133,6 +130,17 @@ def test_a_job_with_no_good_report_is_named_and_is_no_drop(server, repo, report,
     assert project.figures() == [(2, 4), (3, 5), (1, 1)]
     assert project.summary()["shifts"] == []
     assert project.conclusion() in ("success", "neutral")
+
+
+def test_an_empty_report_beside_a_good_one_is_an_error_unless_julia_wrote_them(repo):
+    commit, mirror = repo.commit({"src/a.py": "", "src/a.jl": ""}), Mirror(repo.path)
+
+    def beside(path):
+        return take(mirror, commit, [("1.info", b""), ("2.info", lcov({path: "+"}).encode())])
+
+    assert list(beside("src/a.jl").files) == ["src/a.jl"]
+    with pytest.raises(LockstepError, match=r"1\.info: it is empty"):
+        beside("src/a.py")
 
 
 def test_a_job_that_failed_on_the_base_counts_for_the_patch_alone(server, repo):
