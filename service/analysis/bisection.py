@@ -32,10 +32,14 @@ class Finding:
         return self.suspects[0] if len(self.suspects) == 1 and not self.problem else None
 
 
-def worst(rows: Sequence[Row]) -> Row | None:
-    """The row to follow: the one that regressed most surely."""
-    regressed = [row for row in rows if row.verdict is Verdict.REGRESSED]
-    return max(regressed, key=_surest_slowdown, default=None)
+def to_follow(rows: Sequence[Row]) -> str:
+    """The benchmark that regressed most surely, or failing that, the one that came nearest."""
+    ranked = max(
+        rows,
+        key=lambda row: (row.verdict is Verdict.REGRESSED, _surest_slowdown(row)),
+        default=None,
+    )
+    return ranked.name if ranked else ""
 
 
 def advance(commits: Sequence[str], probes: Sequence[Probe]) -> Pair | Finding:
@@ -67,8 +71,7 @@ def advance(commits: Sequence[str], probes: Sequence[Probe]) -> Pair | Finding:
     return Finding(list(commits[good + 1 : bad + 1]), commits[good], last.row, problem)
 
 
-def probe_of(pair: Pair, rows: Sequence[Row], name: str) -> Probe:
-    row = next((each for each in rows if each.name == name), None)
+def probe_of(pair: Pair, name: str, row: Row | None) -> Probe:
     if row is None or row.current is None or row.previous is None or _is_unpaired(row):
         state = f"is {row.verdict}" if row else "does not exist"
         return Probe(*pair, problem=f"{name} {state} at {pair[1][:7]}")

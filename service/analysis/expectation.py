@@ -127,4 +127,5 @@ def _quantile(table: Table, weights: Table, share: float) -> Table:
     order = np.argsort(table, axis=0)
     reached = np.take_along_axis(weights, order, axis=0).cumsum(axis=0) >= share
     columns = np.arange(table.shape[1])
-    return table[order[reached.argmax(axis=0), columns], columns]
+    found: Table = table[order[reached.argmax(axis=0), columns], columns]
+    return found

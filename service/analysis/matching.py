@@ -6,6 +6,8 @@ from dataclasses import replace
 from service.analysis.comparison import Row, Verdict
 from service.analysis.results import Result
 
+Match = tuple[Row, Result | None, Result | None]  # with the old result, and the new
+
 NO_DIRECTION = "the file does not say which direction is better"
 
 
@@ -14,7 +16,7 @@ def match(
     current: list[Result],
     threshold: float,
     aliases: Mapping[str, str] | None = None,
-) -> list[tuple[Row, Result | None, Result | None]]:
+) -> list[Match]:
     """Each row with its old and new result, in one unit. An alias maps an old name to a new one.
 
     A row that is inconclusive and gives no reason is left for the caller to judge.
@@ -50,7 +52,7 @@ def ratio(current: float | None, previous: float | None) -> float | None:
     return None
 
 
-def _pair(old: Result | None, new: Result, threshold: float) -> tuple[Row, Result | None, Result]:
+def _pair(old: Result | None, new: Result, threshold: float) -> Match:
     row = Row(
         new.name,
         Verdict.INCONCLUSIVE,

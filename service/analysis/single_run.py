@@ -9,7 +9,6 @@ import numpy as np
 from service.analysis import matching
 from service.analysis.comparison import Row, Verdict
 from service.analysis.expectation import ALARM, LOOKBACK, Expectation, Table, expect, logarithms
-from service.analysis.results import Result
 
 LEAST_HISTORY = 10  # runs
 SPREADS_95 = 2.5  # errors are taken from the nearer level, so a spread understates sigma
@@ -38,7 +37,7 @@ class Rule:
         return expected.rise(run) - np.maximum(SPREADS_95 * expected.spread, expected.reach)
 
 
-def judge(matched: Sequence[tuple[Row, Result | None, Result | None]], history: Table) -> list[Row]:
+def judge(matched: Sequence[matching.Match], history: Table) -> list[Row]:
     """`history` holds values: a column for each row, and comparable runs up to the base."""
     rows = [row for row, _, _ in matched]
     open_ = np.array([matching.undecided(row) for row in rows])

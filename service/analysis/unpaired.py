@@ -25,9 +25,8 @@ def compare(previous: Run, current: Run, threshold: float = DEFAULT_THRESHOLD) -
     matched = matching.match(previous.results, current.results, threshold)
     differing = known_differences(previous.environment, current.environment)
     notes = list(dict.fromkeys(previous.notes + current.notes))
-    if machine := [each for each in differing if each.name in ("backend", "device", "driver")]:
-        named = "; ".join(f"{each.name} {each.previous} and {each.current}" for each in machine)
-        notes.insert(0, f"The runs are from different machines ({named}): not comparable.")
+    if note := not_comparable(differing):
+        notes.insert(0, note)
         return Comparison([row for row, *_ in matched], current.environment, differing, notes=notes)
 
     sizes = [abs(math.log(row.ratio)) for row, *_ in matched if row.ratio]
@@ -56,6 +55,13 @@ def known_differences(previous: Environment, current: Environment) -> list[Diffe
         if (each.previous and each.current)
         or (both_list_packages and each.name in previous.packages | current.packages)
     ]
+
+
+def not_comparable(differing: list[Difference]) -> str:
+    """Why the times may not be judged against each other. Empty if they may."""
+    machine = [each for each in differing if each.name in ("backend", "device", "driver")]
+    named = "; ".join(f"{each.name} {each.previous} and {each.current}" for each in machine)
+    return named and f"The runs are from different machines ({named}): not comparable."
 
 
 def _judge(row: Row, old: Result, new: Result, scatter: float, z: float) -> Row:

@@ -2,6 +2,25 @@
 
 import argparse
 
+from bench_suite.definition import parse_threshold
+from service.analysis.measurement import DEFAULT_THRESHOLD
+
+
+def add_threshold_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=_threshold,
+        metavar="PERCENT",
+        help=f"the least change that matters (default: {DEFAULT_THRESHOLD:.0%}%)",
+    )
+
+
+def _threshold(text: str) -> float:
+    try:
+        return parse_threshold(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
 
 def add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unit", help="the unit of the rows for which a file gives none")

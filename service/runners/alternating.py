@@ -42,7 +42,7 @@ def alternate(request: MeasureRequest, progress: Progress) -> Measurement:
     return Measurement(
         benchmarks=list(alternation.rows.values()),
         head=alternation.environment(request.head),
-        base=request.base and alternation.environment(request.base),
+        base=alternation.environment(request.base) if request.base else None,
         conditions=machine.conditions(),
         seconds=time.monotonic() - began,
     )

@@ -4,13 +4,11 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from bench_suite.definition import parse_threshold
 from service.analysis import unpaired
 from service.analysis.comparison import Comparison
-from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.results import Run
 from service.cli.main import FAILED, FINE
-from service.cli.result_options import add_result_options
+from service.cli.result_options import add_result_options, add_threshold_option
 from service.errors import LockstepError
 from service.formats import results
 from service.formats.results import own
@@ -27,39 +25,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the later one; leave it out to show a paired run that `bench --save` wrote",
     )
     parser.add_argument("--format", choices=output.FORMATS, default="table", help="what to print")
-    parser.add_argument(
-        "--threshold",
-        metavar="PERCENT",
-        help=f"the least change that matters (default: {DEFAULT_THRESHOLD:.0%}%)",
-    )
+    add_threshold_option(parser)
     add_result_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        threshold = None if arguments.threshold is None else parse_threshold(arguments.threshold)
-    except ValueError as error:
-        raise LockstepError(f"--threshold: {error}") from None
-    old, new = arguments.old, arguments.new
+    old, new, threshold = arguments.old, arguments.new, arguments.threshold
     if new is None:
         comparison, labels = _paired(old, threshold), ["head", "base"]
     else:
-        comparison = unpaired.compare(
-            _read(old, arguments, threshold), _read(new, arguments, threshold)
-        )
+        comparison = unpaired.compare(_read(old, arguments), _read(new, arguments))
         labels = [str(path) if old.name == new.name else path.name for path in (new, old)]
     output.show(comparison, arguments.format, *labels)
     return FAILED if comparison.failed else FINE
 
 
-def _read(path: Path, arguments: argparse.Namespace, threshold: float | None) -> Run:
+def _read(path: Path, arguments: argparse.Namespace) -> Run:
     found = results.read(
         path.read_bytes(),
         str(path),
         unit=arguments.unit,
         higher_is_better=arguments.higher_is_better,
     )
-    if threshold is None:
+    if (threshold := arguments.threshold) is None:
         return found
     return replace(found, results=[replace(each, threshold=threshold) for each in found.results])
 

@@ -67,8 +67,12 @@ def from_document(
     except LockstepError as error:
         raise LockstepError(f"{source}: {error}") from None
     except MALFORMED as error:
-        fault = f"the key {error} is missing" if isinstance(error, KeyError) else error
-        raise LockstepError(f"{source} is a malformed {reader.FORMAT} file: {fault}") from None
+        problem = f"{source} is a malformed {reader.FORMAT} file: {fault(error)}"
+        raise LockstepError(problem) from None
+
+
+def fault(error: Exception) -> str:
+    return f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def settled(run: Run, *, unit: str | None = None, higher_is_better: bool | None = None) -> Run:

@@ -1,0 +1,238 @@
+"""Files from another CI become a finished job of their commit's build."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from service.analysis.results import Run
+from service.analysis.tests import counts
+from service.builds import baselines, coverage, planning, progress
+from service.builds.context import Context, in_own_history, keep
+from service.builds.history import line, recording
+from service.errors import LockstepError
+from service.formats import results, tests
+from service.formats.detect import kind_of
+from service.protocol.job import JobSpec
+from service.protocol.upload import UploadRequest
+from service.reports.text import one_line
+from service.store.builds import Build, BuildState, Job, Role, Trigger, jobs, lock
+from service.store.cases import StoredCases
+from service.store.coverage import JobCoverage
+from service.store.history import Entry
+from service.store.mainline import MainCommit
+from service.store.repositories import Repo
+from service.store.uploads import Upload
+
+File = tuple[str, bytes]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    build: int
+    job: int
+    recorded: bool  # as the main branch's history
+    notes: list[str]
+
+
+def accept(
+    context: Context, repo: Repo, by: str, asked: UploadRequest, files: Sequence[File]
+) -> Accepted:
+    """Every file is read before anything is stored. A job's second upload replaces its first."""
+    kinds: dict[str, list[File]] = {"results": [], "tests": [], "coverage": []}
+    for name, data in files:
+        kinds[kind_of(data, name)].append((name, data))
+    run = _run(asked, kinds["results"]) if kinds["results"] else None
+    rows: list[StoredCases | JobCoverage] = []
+    if kinds["tests"]:
+        cases = tests.combine([tests.read(data, name) for name, data in kinds["tests"]])
+        flaky = sum(case.flaky for case in cases)
+        rows.append(StoredCases(**counts(cases), flaky=flaky, unreadable=[], cases=cases))
+    wanted, place, anchor = _build_for(context, repo, by, asked)
+    if kinds["coverage"]:
+        mirror = context.mirror_with(repo, asked.commit)
+        rows.append(coverage.take(mirror, asked.commit, kinds["coverage"]))
+    spec = JobSpec(
+        name=asked.job,
+        kind="results" if run else "command",
+        junit=[name for name, _ in kinds["tests"]],
+        coverage=[name for name, _ in kinds["coverage"]],
+        threshold=asked.threshold,
+    )
+    failed = asked.failed or any(isinstance(row, StoredCases) and row.failed for row in rows)
+    digest = hashlib.sha256(asked.model_dump_json().encode())
+    for _, data in files:
+        digest.update(hashlib.sha256(data).digest())
+
+    with context.database.write() as session:
+        build, others = _join(session, wanted)
+        notes = run.notes if run else []
+        recorded = bool(run and place and recording.makes_history(build))
+        if older := next((job for job in others if job.label == asked.job), None):
+            if not older.uploaded:
+                raise LockstepError(
+                    f"the runners have a job {asked.job!r}; upload under another name"
+                )
+            if (
+                session.scalar(select(Upload.digest).filter_by(job_id=older.id))
+                == digest.hexdigest()
+            ):
+                return Accepted(build.id, older.id, recorded, notes)
+            older.replaced = True
+        job = Job(
+            build_id=build.id,
+            repository_id=repo.id,
+            label=asked.job,
+            spec=spec,
+            commit=build.head,
+            trusted=build.trusted,
+            state="failed" if failed else "passed",
+            environment=run and run.environment,
+            finished_at=time.time(),
+        )
+        if build.base and rows:
+            job.baseline_id = _baseline(session, build, job)
+        session.add(job)
+        session.flush()
+        for row in rows:
+            row.job_id = job.id
+        session.add_all(
+            [*rows, Upload(job_id=job.id, digest=digest.hexdigest(), run=run, anchor=anchor)]
+        )
+        if recorded and run and place:
+            entry = Entry(
+                place.commit,
+                place.position,
+                place.committed_at,
+                run.results,
+                run.environment,
+                job.id,
+            )
+            recording.add(session, job, entry)
+        if build.state != BuildState.OPEN:
+            build.conclusion = "pending"
+        progress.changed(session, build)
+        if build.is_baseline:
+            _serve_later_builds(session, job)
+    return Accepted(build.id, job.id, recorded, notes)
+
+
+def _run(asked: UploadRequest, files: list[File]) -> Run:
+    runs = [
+        results.read(data, name, unit=asked.unit, higher_is_better=asked.higher_is_better)
+        for name, data in files
+    ]
+    joined = [
+        each if each.threshold else replace(each, threshold=asked.threshold)
+        for run in runs
+        for each in run.results
+    ]
+    if len({each.name for each in joined}) < len(joined):
+        raise LockstepError("two result files name the same benchmark; upload each as its own job")
+    environment = runs[0].environment
+    environment = replace(
+        environment,
+        device=asked.device or environment.device,
+        driver=asked.driver or environment.driver,
+    )
+    return Run(joined, environment, runs[0].format, [note for run in runs for note in run.notes])
+
+
+def _build_for(
+    context: Context, repo: Repo, by: str, asked: UploadRequest
+) -> tuple[Build, MainCommit | None, str | None]:
+    """The build that it would start, its place if on main, and the end of its history."""
+    build = Build(
+        repository_id=repo.id,
+        key=f"upload/main/{asked.commit}",
+        trigger=Trigger.UPLOAD,
+        branch=asked.branch or "",
+        pull_request=asked.pull_request,
+        head=asked.commit,
+        actor=by,
+        state=BuildState.FINISHED,
+        finished_at=time.time(),
+        on_main=False,
+    )
+    may_be_main = not asked.pull_request and asked.branch in (None, repo.main_branch)
+    if may_be_main and (place := line.locate(context, repo, asked.commit)):
+        with context.database.read() as session:
+            parent = session.get(MainCommit, (repo.id, place.position - 1))
+        build.branch, build.subject, build.base = (
+            repo.main_branch,
+            place.subject,
+            parent.commit if parent else None,
+        )
+        build.trusted = build.on_main = True
+        return build, place, build.base
+
+    pull_ref = [f"refs/pull/{asked.pull_request}/head"] if asked.pull_request else []
+    mirror = context.fetch(repo, *pull_ref)
+    line.follow(context, repo, mirror)
+    if not mirror.find(asked.commit):
+        raise LockstepError(
+            f"{repo.name} has no commit {asked.commit}: push it first, and for a pull request "
+            "give its number and its own head, not a merge that the CI made"
+        )
+    build.key = f"upload/{asked.pull_request or 'branch'}/{asked.commit}"
+    build.subject = one_line(mirror.message(build.head).partition("\n")[0])
+    build.trusted = in_own_history(mirror, build.head)
+    build.target = asked.target or repo.main_branch
+    if (target := mirror.find(f"refs/heads/{build.target}")) is None:
+        raise LockstepError(f"{repo.name} has no branch {build.target!r} to compare with")
+    planning.compare_with(mirror, build, target)
+    if build.base == build.head:
+        build.base = mirror.first_parent(build.head)
+    if pull_ref and mirror.find(pull_ref[0]) not in (None, build.head):
+        build.trigger = Trigger.MANUAL  # which is never published over the newer push's report
+        build.note = "The pull request has a newer commit."
+    keep(mirror, build.head, build.base)
+    with context.database.read() as session:
+        anchor = line.anchor(session, repo, mirror, build.base) if build.base else None
+    return build, None, anchor.commit if anchor else None
+
+
+def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
+    """A commit has one report, so an upload joins the build that a webhook began, if any."""
+    session.execute(
+        select(Repo.id).filter_by(id=wanted.repository_id).with_for_update(key_share=True)
+    )
+    same = select(Build.id).filter_by(
+        repository_id=wanted.repository_id,
+        head=wanted.head,
+        pull_request=wanted.pull_request,
+        on_main=wanted.on_main,
+    )
+    published = Build.trigger.in_([Trigger.PUSH, Trigger.PULL_REQUEST, Trigger.UPLOAD])
+    live = published & (Build.state != BuildState.CANCELLED)
+    if found := session.scalar(
+        same.where(live | (Build.key == wanted.key)).order_by(Build.id.desc())
+    ):
+        return lock(session, found), [job for job in jobs(session, found) if job.role == Role.HEAD]
+    session.add(wanted)
+    session.flush()
+    return wanted, []
+
+
+def _baseline(session: Session, build: Build, job: Job) -> int | None:
+    assert build.base
+    return session.scalar(
+        baselines.runs(build, build.base, job.label).with_only_columns(Job.id).limit(1)
+    )
+
+
+def _serve_later_builds(session: Session, job: Job) -> None:
+    """A change's upload often lands before its base's."""
+    waiting = (
+        select(Build, Job)
+        .join(Job)
+        .join(Upload)
+        .where(Build.repository_id == job.repository_id, Build.base == job.commit)
+        .where(Job.label == job.label, ~Job.replaced)
+    )
+    for build, later in session.execute(waiting).all():
+        later.baseline_id = job.id
+        progress.changed(session, build)
