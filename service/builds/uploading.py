@@ -13,6 +13,7 @@ from service.analysis.tests import counts
 from service.builds import baselines, coverage, planning, progress
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import line, recording
+from service.builds.uploaded import JOINABLE
 from service.errors import LockstepError
 from service.formats import results, tests
 from service.formats.detect import kind_of
@@ -67,8 +68,15 @@ def accept(
     for _, data in files:
         digest.update(hashlib.sha256(data).digest())
 
+    needless = _default_jobs(context, repo, wanted) if run else []
+
     with context.database.write() as session:
         build, others = _join(session, wanted)
+        if dropped := [job for job in others if job.id in needless]:
+            for job in dropped:
+                progress.end(job, "cancelled", "the results were uploaded")
+                job.replaced = True
+                others.remove(job)
         notes = run.notes if run else []
         recorded = bool(run and place and recording.makes_history(build))
         if older := next((job for job in others if job.label == asked.job), None):
@@ -114,7 +122,7 @@ def accept(
             recording.add(session, job, entry)
         if build.state != BuildState.OPEN:
             build.conclusion = "pending"
-        progress.changed(session, build)
+        (progress.advance if dropped else progress.changed)(session, build)
         if build.is_baseline:
             _serve_later_builds(session, job)
     return Accepted(build.id, job.id, recorded, notes)
@@ -195,6 +203,18 @@ def _build_for(
     return build, None, anchor.commit if anchor else None
 
 
+def _default_jobs(context: Context, repo: Repo, build: Build) -> Sequence[int]:
+    """Those that the commit got only because neither it nor its base names any, if not begun."""
+    with context.database.read() as session:
+        ours = select(Job.id).filter_by(repository_id=repo.id, commit=build.head)
+        idle = session.scalars(ours.where(Job.state.in_(["waiting", "queued"]))).all()
+    if not idle:
+        return []
+    mirror = context.mirror_with(repo, build.head, build.base)
+    configs = [planning.valid_config(mirror, each) for each in (build.head, build.base) if each]
+    return idle if all(config and config.implicit for config in configs) else []
+
+
 def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
     """A commit has one report, so an upload joins the build that a webhook began, if any."""
     session.execute(
@@ -206,7 +226,7 @@ def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
         pull_request=wanted.pull_request,
         on_main=wanted.on_main,
     )
-    published = Build.trigger.in_([Trigger.PUSH, Trigger.PULL_REQUEST, Trigger.UPLOAD])
+    published = Build.trigger.in_([*JOINABLE, Trigger.UPLOAD])
     live = published & (Build.state != BuildState.CANCELLED)
     if found := session.scalar(
         same.where(live | (Build.key == wanted.key)).order_by(Build.id.desc())
