@@ -14,7 +14,7 @@ Wait = Callable[[], object]
 # After a switch of process, the first call waits for the GPU to change context, and the next few
 # run up to a third slower while the caches fill.
 SETTLE_SECONDS = 0.0002
-BATCHES = 16  # the clock is read once for each
+BATCHES = 16  # at most, with three calls or more in each where that leaves four
 OVERRUN = 10  # times its length; cutting a slice at every stall would overweigh the stalls
 TRIAL_SECONDS = 0.003
 THREADED_SHARE = 0.1
@@ -66,7 +66,7 @@ def _once(timed: Timed, wait: Wait) -> float:
 
 
 def _run(timed: Timed, wait: Wait, calls: int, deadline: float) -> list[float]:
-    size = max(1, calls // BATCHES)
+    size = max(1, calls // BATCHES, min(3, calls // 4))
     ends_of_batches = ([False] * (size - 1) + [True]) * (calls // size)
     call, clock = timed.call, time.perf_counter
     stamps = [clock()]

@@ -58,7 +58,7 @@ class Experiments:
             self.edit(self.steps(), only_planted=True)
             spec = JobSpec(name="long", kind="benchmarks", benchmarks=["benchmarks"])
             with prepared(self.repository, spec, head=None, base=self.base, backend=None) as sides:
-                method = replace(METHODS[sides.backend], pairs=(LONG_RUN_PAIRS,))
+                method = replace(METHODS[sides.backend], pairs=(LONG_RUN_PAIRS,), generations=99)
                 file.write_bytes(lockstep.write(measure(sides, silent, method)))
 
     def bursts(self):
@@ -71,13 +71,13 @@ class Experiments:
         self.bench("latency", {}, arguments=["builtin", "-k", "latency/"])
 
     def harness(self):
-        """The loop around a call that does nothing: in long batches, and with a batch a call."""
+        """The loop around a call that does nothing: batched as for calls of three lengths."""
         nothing = Timed(tuple)
         costs = {
             name: statistics.median(
                 1e9 * statistics.mean(_run(nothing, tuple, calls, math.inf)) for _ in range(500)
             )
-            for name, calls in (("batched", 640), ("single", 31))
+            for name, calls in (("1 µs", 600), ("25 µs", 24), ("100 µs", 6))
         }
         (self.folder / "harness.json").write_text(json.dumps(costs))
 

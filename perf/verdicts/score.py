@@ -125,8 +125,11 @@ def others(folder):
             yield row.name, f"{row.current / 1e9:.2f} s, {row.verdict} ({interval})"
         yield "The latency rows together", f"{run.seconds:.1f} s"
     if (file := folder / "harness.json").exists():
-        costs = "{batched:.0f} ns in batches, {single:.0f} ns with the clock read after each call"
-        yield "Harness cost a call", costs.format_map(json.loads(file.read_text()))
+        costs = json.loads(file.read_text()).items()
+        yield (
+            "Harness cost a call",
+            ", ".join(f"{ns:.0f} ns for a {call} call" for call, ns in costs),
+        )
 
 
 def table(folder):

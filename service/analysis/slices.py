@@ -1,15 +1,54 @@
-"""From interleaved slices to one value per process."""
+"""From interleaved slices to one value per process.
+
+A shared machine changes speed by tens of percent, for milliseconds at a time. Slices that are
+neighbours in time nearly always share its state, so processes are compared through those.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+REACH = 4  # how many slices ahead still count as neighbours
+TOLERANCE = 1.5  # standard deviations, at which a pair that straddles a change counts half
+STEPS = 8
 
-def process_values(means: np.ndarray, steady: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each process's mean time and its steady time, with the drift between rounds taken out.
 
-    Both tables have a row a round and a column a process. A disturbance only ever adds time, so
-    the steady time leaves out a process's slowest quarter of slices. The mean leaves out nothing.
-    """
+@dataclass(frozen=True)
+class ProcessValues:
+    mean: np.ndarray  # by process; stalls and all
+    steady: np.ndarray
+    error: float  # what more slices could still take off the steady values, as a share
+
+
+def process_values(process: np.ndarray, means: np.ndarray, steady: np.ndarray) -> ProcessValues:
+    """The arguments hold a value a slice, in the order taken, for whole rounds."""
     logs = np.log(steady)
-    drift = np.exp(np.median(logs - np.median(logs, axis=0), axis=1, keepdims=True))
-    calmest = np.sort(steady / drift, axis=0)[: max(1, 3 * len(steady) // 4)]
-    return (means / drift).mean(axis=0), calmest.mean(axis=0)
+    offsets, error = _offsets(process, logs)
+    own = logs - offsets[process]
+    level = np.median(own)
+    # A median of five follows the machine, but not one slice's stall.
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(own, 2, mode="reflect"), 5)
+    calmed = means * np.exp(level - np.median(windows, axis=1))
+    return ProcessValues(
+        np.bincount(process, calmed) / np.bincount(process), np.exp(level + offsets), error
+    )
+
+
+def _offsets(process: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, float]:
+    """Least squares on the differences between neighbours, reweighted against outliers."""
+    count = int(process.max()) + 1
+    # A disturbance only ever adds time, so the faster slices are the safer place to start.
+    offsets = np.quantile(logs[np.argsort(process)].reshape(count, -1), 0.35, axis=1)
+    if count == 1 or len(logs) == count:
+        return offsets, 0
+    earlier, later = np.nonzero(sum(np.eye(len(logs), k=k) for k in range(1, REACH + 1)))
+    design = np.eye(count)[process[later]] - np.eye(count)[process[earlier]]
+    steps, distance = logs[later] - logs[earlier], later - earlier
+    for _ in range(STEPS):
+        residuals = steps - design @ offsets
+        spread = 1.48 * np.median(abs(residuals[distance == 1])) + 1e-5
+        weighted = design.T / (distance * (1 + (residuals / (TOLERANCE * spread)) ** 2))
+        # The constant fixes the offsets' mean, which differences leave open.
+        inverse = np.linalg.inv(weighted @ design + 1 / count)
+        offsets = inverse @ (weighted @ steps)
+    return offsets, float(spread * np.sqrt((np.trace(inverse) - 1) / (count - 1)))

@@ -99,7 +99,7 @@ def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
             for g in generations
         ]
     )
-    return abs(stalls.change) > max(limit / 2, stalls.margin(0.02))
+    return abs(stalls.change) > max(limit / 2, stalls.margin(0.005))
 
 
 def _estimate(generations: Sequence[Generation], by_means: bool) -> Estimate:

@@ -1,5 +1,6 @@
 """Workers that are alive together, and take turns."""
 
+import itertools
 import os
 import random
 import sys
@@ -11,6 +12,7 @@ from typing import Self
 import numpy as np
 import psutil
 
+from service.analysis.slices import ProcessValues, process_values
 from service.errors import LockstepError
 from service.protocol.measure import MeasureRequest
 from service.reports.text import one_line
@@ -33,7 +35,9 @@ class Failed(Exception):
 
 @dataclass(frozen=True)
 class Slicing:
-    rounds: int
+    fewest_rounds: int
+    most_rounds: int
+    settled: float  # the error in a process's value at which rounds may stop
     seconds: float
     settle: bool  # whether each slice begins with untimed calls
     pinned: bool
@@ -112,11 +116,11 @@ class Crew:
         for worker, reply in zip(workers, replies, strict=True):
             _check(worker, reply)
 
-    def take_slices(self, workers: Sequence[Worker], slicing: Slicing) -> np.ndarray:
-        """Two tables, the means and the steady times: a row a round, a column a worker."""
-        times = np.empty((2, slicing.rounds, len(workers)))
+    def take_slices(self, workers: Sequence[Worker], slicing: Slicing) -> ProcessValues:
+        """Rounds of a slice each, in a new order every time, until the values have settled."""
+        slices: list[tuple[int, float, float]] = []
         with self._taking_turns(workers, slicing.pinned):
-            for turn in range(slicing.rounds):
+            for rounds in itertools.count(1):
                 for index in random.sample(range(len(workers)), len(workers)):
                     worker = workers[index]
                     worker.send("time", seconds=slicing.seconds, settle=slicing.settle)
@@ -124,8 +128,12 @@ class Crew:
                     reply = worker.receive(slicing.timeout)
                     worker.pause()
                     mean = _check(worker, reply, needs="time")["time"]
-                    times[:, turn, index] = mean, reply.get("steady", mean)
-        return times
+                    slices.append((index, mean, reply.get("steady", mean)))
+                if rounds >= slicing.fewest_rounds:
+                    values = process_values(*map(np.array, zip(*slices, strict=True)))
+                    if values.error <= slicing.settled or rounds >= slicing.most_rounds:
+                        break
+        return values
 
     @contextmanager
     def _taking_turns(self, workers: Sequence[Worker], pinned: bool) -> Iterator[None]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from service.analysis.measurement import Generation, Profile
-from service.analysis.slices import process_values
 from service.analysis.verdicts import judge, wants_more
 from service.reports.text import plural
 from service.runners.crew import Crew, Failed, Slicing, show_output
@@ -19,7 +18,9 @@ from service.runners.workers import Role, Worker
 class Method:
     pairs: tuple[int, ...] = (16, 8, 8, 8)  # fresh processes a side, at each stage
     live_pairs: int = 8
-    rounds: int = 4
+    rounds: tuple[int, int] = (3, 10)  # the fewest, and the most that a restless machine gets
+    settled: float = 0.18  # of the threshold; past it, new processes pay better than more rounds
+    generations: int = 4  # at most, for each stage of a row that fills the memory
     slice_seconds: float = 0.0006
     row_seconds: float = 3  # for each stage: a slow row gets fewer rounds, then fewer processes
     fewest_pairs: int = 3
@@ -28,7 +29,7 @@ class Method:
 
 METHODS = {
     "cuda": Method(),
-    "cpu": Method((6, 6, 6, 6), live_pairs=6, rounds=12, slice_seconds=0.001),
+    "cpu": Method((6, 6, 6, 6), live_pairs=6, rounds=(6, 16), slice_seconds=0.001),
 }
 
 
@@ -57,15 +58,19 @@ class Pairing:
 
     def _pairs(self, entry: Entry, stage: int) -> int:
         method = self.method
-        choices = range(method.fewest_pairs, method.pairs[stage] + 1)
+        most = min(method.pairs[stage], method.generations * max(1, self._width(entry)))
+        choices = range(method.fewest_pairs, most + 1)
         return max((n for n in choices if self._fits_budget(entry, n)), default=method.fewest_pairs)
 
     def _slicing(self, entry: Entry, stage: int) -> Slicing:
         method = self.method
         settle = entry.call_seconds < method.slow_call_seconds
         per_round = 2 * self._pairs(entry, stage) * entry.call_seconds * (1 + settle)
+        fewest, most = (max(1, min(n, int(method.row_seconds / per_round))) for n in method.rounds)
         return Slicing(
-            rounds=max(1, min(method.rounds, int(method.row_seconds / per_round))),
+            fewest_rounds=fewest,
+            most_rounds=most,
+            settled=method.settled * entry.measured.threshold,
             seconds=method.slice_seconds,
             settle=settle,
             pinned=not entry.threaded,  # one core would hide a loss of parallelism
@@ -112,7 +117,7 @@ class Pairing:
             return
         try:
             crew.prepare(workers, entry.measured.name, entry.timeout)
-            times = crew.take_slices(workers, self._slicing(entry, generation.stage))
+            values = crew.take_slices(workers, self._slicing(entry, generation.stage))
         except Failed as failure:
             if failure.reply.get("out_of_memory") and pairs:
                 entry.room = pairs // 2  # something else has taken memory since the survey
@@ -120,7 +125,7 @@ class Pairing:
                 entry.fail(failure.role, failure.reply)
         else:
             crew.machine.observe_load()
-            means, steady = (each.round(3).tolist() for each in process_values(*times))
+            means, steady = values.mean.round(3).tolist(), values.steady.round(3).tolist()
             for worker, mean, steady_time in zip(workers, means, steady, strict=True):
                 getattr(generation, worker.role.name).append(mean)
                 getattr(generation, f"{worker.role.name}_steady").append(steady_time)

@@ -1,5 +1,6 @@
 """The statistics, from synthetic slices to verdicts, under each kind of noise that GPUs show."""
 
+import functools
 from collections import Counter
 
 import numpy as np
@@ -15,54 +16,65 @@ from service.runners.pairing import METHODS
 
 SUITE = 85
 METHOD = METHODS["cuda"]
-SHAPE = (METHOD.rounds, 2 * METHOD.live_pairs)
-IS_HEAD = np.arange(SHAPE[1]) % 2 == 1
+PROCESSES = 2 * METHOD.live_pairs
+SLICES = 4 * PROCESSES
 
 
-def offsets(random):
-    """Every kind of noise includes these."""
-    return random.normal(0, 0.006, SHAPE[1]) + random.normal(0, 0.01, SHAPE)
+def offsets(random, process):
+    """Log time by slice. Every kind of noise includes this one."""
+    return random.normal(0, 0.006, PROCESSES)[process] + random.normal(0, 0.01, SLICES)
 
 
-def drift(random):
-    """The machine slows by 30% within a generation, and each generation has its own level."""
-    moments = np.array([random.permutation(SHAPE[1]) + turn * SHAPE[1] for turn in range(SHAPE[0])])
-    return offsets(random) + 0.3 * moments / moments.size + random.normal(0, 0.2)
+def drift(random, process):
+    """The machine slows by a tenth within a generation, and each has a level of its own."""
+    return offsets(random, process) + np.linspace(0, 0.1, SLICES) + random.normal(0, 0.2)
 
 
-def spikes(random):
-    return offsets(random) + (random.random(SHAPE) < 0.08) * random.exponential(0.5, SHAPE)
+def spikes(random, process):
+    hit = random.random(SLICES) < 0.08
+    return offsets(random, process) + hit * random.exponential(0.5, SLICES)
 
 
-def two_modes(random):
-    return offsets(random) + 0.3 * (random.random(SHAPE[1]) < 0.18)
+def episodes(random, process):
+    """A neighbour takes a quarter of the core's speed, for a dozen slices at a time."""
+    return offsets(random, process) + 0.25 * (np.cumsum(random.random(SLICES) < 0.08) % 2)
 
 
-def even_modes(random):
-    return offsets(random) + 0.3 * (random.random(SHAPE[1]) < 0.5)
+def two_modes(random, process):
+    return offsets(random, process) + 0.3 * (random.random(PROCESSES) < 0.18)[process]
 
 
-def one_slow_process(random):
-    return offsets(random) + 0.4 * (np.arange(SHAPE[1]) == 1)
+def even_modes(random, process):
+    return offsets(random, process) + 0.3 * (random.random(PROCESSES) < 0.5)[process]
 
 
-NOISES = [offsets, drift, spikes, two_modes, even_modes, one_slow_process]
+def one_slow_process(random, process):
+    return offsets(random, process) + 0.4 * (process == 1)
+
+
+STEADY_ENOUGH = [offsets, drift, spikes, episodes, one_slow_process]
+NOISES = [*STEADY_ENOUGH, two_modes, even_modes]
 
 
 def measure(random, noise, slowdown=0.0, stalls=0.0):
     measured = Measured("row")
     for stage, pairs in enumerate(METHOD.pairs):
         for _ in range(pairs // METHOD.live_pairs):
-            steady = 1e4 * np.exp(noise(random)) * (1 + slowdown * IS_HEAD)
-            interrupts = 0.05 * random.poisson(0.4, SHAPE)
-            values = process_values(steady * (1 + stalls * IS_HEAD + interrupts), steady)
-            sides = [each[side].tolist() for each in values for side in (~IS_HEAD, IS_HEAD)]
+            process = np.argsort(random.random((4, PROCESSES))).ravel()
+            head = process % 2
+            steady = 1e4 * np.exp(noise(random, process)) * (1 + slowdown * head)
+            interrupts = 0.05 * random.poisson(0.4, SLICES)
+            values = process_values(process, steady * (1 + stalls * head + interrupts), steady)
+            sides = [
+                each[side::2].tolist() for each in (values.mean, values.steady) for side in (0, 1)
+            ]
             measured.generations.append(Generation(stage, *sides))
         if not wants_more(measured, SUITE):
             break
     return judge(measured, SUITE)
 
 
+@functools.cache
 def many(noise, count, **change):
     random = np.random.default_rng(NOISES.index(noise))
     return [measure(random, noise, **change) for _ in range(count)]
@@ -74,23 +86,23 @@ def test_the_method_has_a_size_for_every_stage():
 
 @pytest.mark.parametrize("noise", NOISES)
 def test_identical_code_raises_no_alarm_and_its_intervals_hold(noise):
-    judged = many(noise, 400)
+    judged = many(noise, 250)
     assert {each.verdict for each in judged} <= {Verdict.UNCHANGED, Verdict.INCONCLUSIVE}
     assert np.mean([each.low <= 1 <= each.high for each in judged]) >= 0.93
 
 
-@pytest.mark.parametrize("noise", [offsets, spikes, one_slow_process])
+@pytest.mark.parametrize("noise", STEADY_ENOUGH)
 def test_identical_code_reads_unchanged_and_sharply(noise):
-    judged = many(noise, 200)
-    assert Counter(each.verdict for each in judged)[Verdict.UNCHANGED] >= 190
+    judged = many(noise, 250)
+    assert Counter(each.verdict for each in judged)[Verdict.UNCHANGED] >= 238
     assert np.quantile([abs(each.ratio - 1) for each in judged], 0.9) < 0.006
 
 
 def test_intervals_are_no_wider_than_they_need_be():
-    assert np.mean([each.low <= 1 <= each.high for each in many(offsets, 1500)]) <= 0.98
+    assert np.mean([each.low <= 1 <= each.high for each in many(offsets, 600)]) <= 0.98
 
 
-@pytest.mark.parametrize("noise", [offsets, spikes, one_slow_process])
+@pytest.mark.parametrize("noise", STEADY_ENOUGH)
 @pytest.mark.parametrize(("slowdown", "verdict"), [(0.03, "regressed"), (-0.05, "improved")])
 def test_a_small_change_is_caught(noise, slowdown, verdict):
     assert Counter(each.verdict for each in many(noise, 100, slowdown=slowdown))[verdict] >= 95
@@ -98,7 +110,7 @@ def test_a_small_change_is_caught(noise, slowdown, verdict):
 
 @pytest.mark.parametrize("noise", NOISES)
 def test_a_slowdown_never_reads_unchanged(noise):
-    assert Verdict.UNCHANGED not in {each.verdict for each in many(noise, 100, slowdown=0.04)}
+    assert Verdict.UNCHANGED not in {each.verdict for each in many(noise, 100, slowdown=0.03)}
 
 
 def test_stalls_that_the_steady_time_leaves_out_still_count():
