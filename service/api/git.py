@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tempfile
 import zlib
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -68,19 +69,20 @@ async def _upload_pack(
     version = 2 if "version=2" in request.headers.get("git-protocol", "") else 0
     if options and not version:
         yield GREETING
-    git = await asyncio.create_subprocess_exec(
-        *("git", "-c", "uploadpack.allowAnySHA1InWant=true"),
-        *("-c", "uploadpack.hideRefs=refs/lockstep"),
-        *("upload-pack", "--stateless-rpc", "--strict", *options, str(mirror)),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={"PATH": os.environ["PATH"], "GIT_PROTOCOL": f"version={version}"},
-    )
-    assert git.stdin and git.stdout
+    with tempfile.TemporaryFile() as asked:  # not a pipe: git may end without reading it
+        asked.write(body)
+        asked.seek(0)
+        git = await asyncio.create_subprocess_exec(
+            *("git", "-c", "uploadpack.allowAnySHA1InWant=true"),
+            *("-c", "uploadpack.hideRefs=refs/lockstep"),
+            *("upload-pack", "--stateless-rpc", "--strict", *options, str(mirror)),
+            stdin=asked,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+            env={"PATH": os.environ["PATH"], "GIT_PROTOCOL": f"version={version}"},
+        )
+    assert git.stdout
     try:
-        git.stdin.write(body)
-        git.stdin.close()
         while chunk := await git.stdout.read(2**16):
             yield chunk
         await git.wait()

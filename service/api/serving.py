@@ -11,7 +11,7 @@ from service.errors import LockstepError
 DRAIN_SECONDS = 10
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.config.app.state.room.closing = True  # type: ignore[union-attr]
         super().handle_exit(sig, frame)
@@ -29,9 +29,12 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{shown}:{listener.getsockname()[1]}"
 
 
-def serve(app: FastAPI, listener: socket.socket) -> None:
+def server(app: FastAPI) -> Server:
     config = uvicorn.Config(
         app,
+        loop="asyncio",  # left to itself, uvicorn picks by what else is installed
+        http="h11",
+        ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
@@ -39,4 +42,4 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    _Server(config).run([listener])
+    return Server(config)

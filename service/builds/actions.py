@@ -55,7 +55,8 @@ def rerun(
         build = lock(session, build_id)
         _check_current(build)
         current = jobs(session, build.id, locked=True)
-        chosen = _choose([job for job in current if job.role == Role.HEAD], name, companion)
+        ours = [job for job in current if job.role == Role.HEAD and not job.uploaded]
+        chosen = _choose(ours, name, companion)
         labels = {job.label for job in chosen}
         for job in current:
             if job.label in labels:

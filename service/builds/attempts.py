@@ -7,8 +7,9 @@ from typing import IO
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from service.builds import cases, progress
+from service.builds import baselines, cases, coverage, progress
 from service.builds.context import Context
+from service.builds.history import recording
 from service.errors import LockstepError
 from service.protocol.runner import JobResult
 from service.store import files, queue, tokens
@@ -22,9 +23,7 @@ LOST = "lost"
 
 # Each reads what a job left, with no transaction open, and gives rows to store with its result.
 # A file that cannot be read is a row that says so, not an exception.
-READERS: list[Callable[[Context, Job, Attempt], Iterable[Table]]] = [cases.read]
-# Each runs in the transaction that ends a job with a runner's result.
-ON_RESULT: list[Callable[[Session, Build, Job, JobResult], None]] = []
+READERS: list[Callable[[Context, Job, Attempt], Iterable[Table]]] = [cases.read, coverage.read]
 
 
 class Stale(LockstepError):
@@ -97,6 +96,7 @@ def accept(context: Context, attempt: Attempt, result: JobResult) -> None:
         if attempt.ending:
             return
         _close(session, attempt, result.ending, result.message)
+        queue.expect_back(session, attempt.runner, context.settings.lease_seconds)
         if job.state != "running":  # it was cancelled, and stays so
             return
         # A runner that is shutting down also says "cancelled".
@@ -108,8 +108,8 @@ def accept(context: Context, attempt: Attempt, result: JobResult) -> None:
             job.exit_status = status if status is not None and abs(status) < 2**31 else None
             job.environment = result.measurement.head if result.measurement else result.environment
             session.add_all(rows)
-            for step in ON_RESULT:
-                step(session, build, job, result)
+            baselines.provide(session, build, job)
+            recording.on_result(session, build, job, result)
         progress.advance(session, build)
 
 

@@ -12,26 +12,28 @@ from service.store.cases import StoredCases
 RAN = ("passed", *FAILED)
 
 
-def provide(session: Session, build: Build, job: Job, rules: Rules) -> None:
-    """Sets `job.baseline_id` once the job has ended. A new run is added as a waiting job."""
-    spec = rules.base_spec
-    if not (build.base and spec and job.state in RAN and spec.kind == job.spec.kind == "command"):
+def provide(session: Session, build: Build, job: Job) -> None:
+    """Gives a job that has just ended its baseline. A new run is added as a waiting job."""
+    if job.role == Role.BASE and job.state == "setup_failed" and job.pins:
+        # The change moved a requirement, so the base cannot have the head's versions.
+        job.replaced = True
+        head = select(Job).filter_by(build_id=build.id, baseline_id=job.id)
+        _run(session, build, session.scalars(head).one(), job.spec, {})
+    spec = Rules.of(job).base_spec
+    if not (build.base and spec and job.role == Role.HEAD):
         return
-    if build.trigger == Trigger.SCHEDULE:  # it is compared with its own last run instead
-        return
-    if job.baseline_id:
-        baseline = session.get_one(Job, job.baseline_id)
-        if baseline.build_id == build.id and baseline.state == "setup_failed" and baseline.pins:
-            # The change moved a requirement, so the base cannot have the head's versions.
-            baseline.replaced = True
-            _run(session, build, job, spec, {})
+    # A measurement holds both sides, and a scheduled job is compared with its own last run.
+    if not spec.kind == job.spec.kind == "command" or build.trigger == Trigger.SCHEDULE:
         return
 
     cases = session.get(StoredCases, job.id)
     blamed = job.state != "passed" or bool(cases and cases.failed)
     stored = session.scalars(runs(build, build.base, job.label).where(Job.build_id != build.id))
     for candidate in stored:
-        if candidate.downstream == job.downstream and (not blamed or _alike(candidate, job)):
+        if candidate.uploaded or candidate.state == "setup_failed":
+            continue
+        fits = candidate.environment == job.environment or not blamed
+        if fits and candidate.downstream == job.downstream:
             job.baseline_id = candidate.id
             return
     if blamed or (job.spec.coverage and spec.coverage):
@@ -50,10 +52,6 @@ def runs(build: Build, commit: str, label: str) -> Select[Job]:
     )
 
 
-def _alike(one: Job, other: Job) -> bool:
-    return one.environment == other.environment
-
-
 def _run(session: Session, build: Build, job: Job, spec: JobSpec, pins: dict[str, str]) -> None:
     baseline = Job(
         build_id=build.id,
@@ -64,6 +62,7 @@ def _run(session: Session, build: Build, job: Job, spec: JobSpec, pins: dict[str
         commit=build.base,
         downstream=job.downstream if spec.downstream else None,
         pins=pins,
+        fresh=not pins,  # a side built long ago would hide that a dependency has broken since
         trusted=job.trusted,
     )
     session.add(baseline)

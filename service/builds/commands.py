@@ -71,7 +71,14 @@ def _carry_out(context: Context, repo: Repo, command: Command) -> None:
         case "cancel":
             actions.cancel(context, build.id, command.sender)
         case "accept":
+            if not _existed(build, command):
+                raise LockstepError("a newer commit has arrived since; read its report first")
             actions.accept(context, build.id, command.sender, command.reason or "")
+
+
+def _existed(build: Build, command: Command) -> bool:
+    """Whether the command's author can have seen the build."""
+    return build.created_at < command.written_at.timestamp() + CLOCK_SLACK
 
 
 def _approved(context: Context, build: Build, command: Command) -> str:
@@ -90,8 +97,7 @@ def _approved(context: Context, build: Build, command: Command) -> str:
     if command.sha and COMMIT.fullmatch(command.sha) and command.sha in awaited:
         return command.sha
     named = [each for each in builds if command.sha and each.head.startswith(command.sha)]
-    written = command.written_at.timestamp() + CLOCK_SLACK
-    if {each.head for each in named} == {build.head} and min(b.created_at for b in named) < written:
+    if {each.head for each in named} == {build.head} and any(_existed(b, command) for b in named):
         return build.head
     if not awaited:
         raise LockstepError("nothing here waits for an approval")

@@ -1,12 +1,15 @@
 """Finds the commit of the other repository that a downstream job tests."""
 
 import re
+from contextlib import closing
 
 from service.builds import progress
 from service.builds.context import Context, in_own_history, keep, without_credentials
 from service.builds.rules import Rules
 from service.errors import LockstepError
+from service.github.client import GitHub
 from service.github.errors import Unavailable
+from service.github.events import PullRequest
 from service.github.payloads import REPOSITORY_NAME
 from service.protocol.runner import Source
 from service.store import repositories
@@ -26,8 +29,8 @@ def resolve(context: Context, key: str) -> None:
     try:
         other = admitted(context, job, name)
         if companion:
-            pull = context.remote(other).pull_request(companion.number)
-            mirror = context.fetch(other, pull.ref)
+            mirror = context.fetch(other, f"refs/pull/{companion.number}/head")
+            pull = _pull_request(context, other, companion.number)
             commit = mirror.resolve(pull.head_sha)
             foreign = pull.fork or name.lower() != named.repository.lower()
         else:
@@ -77,3 +80,13 @@ def admitted(context: Context, job: Job, name: str) -> Repo:
     if allowed:
         raise LockstepError("untrusted code may not read a private repository")
     raise LockstepError(f"the operator must allow it: lockstep repo add {repo.name} --allow-source")
+
+
+def _pull_request(context: Context, other: Repo, number: int) -> PullRequest:
+    """Called once the fetch has shown that the job may see the repository."""
+    if other.on_github or not context.github().app:
+        return context.remote(other).pull_request(number)
+    with closing(
+        GitHub(context.settings.github_url)
+    ) as anonymous:  # the App is not installed there
+        return anonymous.repository(other.name).pull_request(number)

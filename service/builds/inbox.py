@@ -13,13 +13,13 @@ from service.builds.faults import log_fault, pause_after
 from service.errors import LockstepError
 from service.git.repository import GitError
 from service.github import events
-from service.github.errors import GitHubError
+from service.github.errors import GitHubError, Refused
 from service.store import deliveries, tasks
 from service.store.database import Unavailable
 from service.store.repositories import Repo
 
 EVENT: TypeAdapter[events.Event] = TypeAdapter(events.Event)
-MOST_TRIES = 12  # unless git, GitHub or the database is at fault: those are waited out
+MOST_TRIES = 12
 TURN_SECONDS = 1
 
 
@@ -48,13 +48,13 @@ def drain(context: Context, key: str) -> float | None:
             return None
         if delivery.due_at > time.time():
             return delivery.due_at - time.time()
-        due_at = None
+        event, due_at = EVENT.validate_json(delivery.event), None
         try:
-            _act(context, context.repo(int(key)), EVENT.validate_json(delivery.event))
+            _act(context, context.repo(int(key)), event)
             delivery.error = ""
         except Exception as error:  # noqa: BLE001 - one event must not hold up the rest
             log_fault(f"delivery {delivery.key}", error)
-            if _worth_retrying(error, delivery.failures):
+            if _worth_retrying(event, error, delivery.failures):
                 due_at = time.time() + pause_after(error, delivery.failures)
             delivery.failures, delivery.error = delivery.failures + 1, str(error)
         delivery.due_at, delivery.event = due_at, delivery.event if due_at else None
@@ -63,12 +63,14 @@ def drain(context: Context, key: str) -> float | None:
     return 0
 
 
-def _worth_retrying(error: Exception, failures: int) -> bool:
-    if getattr(error, "missing", False):
+def _worth_retrying(event: events.Event, error: Exception, failures: int) -> bool:
+    """A commit is built however late. A person's command must not take effect days after."""
+    if isinstance(error, Refused) and error.missing:
         return False
-    if isinstance(error, GitError | GitHubError | Unavailable | OSError):
+    outage = isinstance(error, GitError | GitHubError | Unavailable | OSError)
+    if outage and not isinstance(event, events.Command | events.Rerun):
         return True
-    final = isinstance(error, LockstepError) and not isinstance(error, NotArrived)
+    final = isinstance(error, LockstepError) and not outage and not isinstance(error, NotArrived)
     return not final and failures < MOST_TRIES
 
 

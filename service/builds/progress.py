@@ -2,10 +2,11 @@
 
 import time
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.analysis.report import State
-from service.builds import baselines, drift
+from service.analysis.report import UNFINISHED, State
+from service.builds import drift
 from service.builds.rules import Rules
 from service.pipeline.plan import readiness
 from service.store import queue, repositories, tasks
@@ -18,7 +19,8 @@ def advance(session: Session, build: Build) -> None:
     if build.state != BuildState.CANCELLED:
         while _step(session, build):
             pass
-        if not all(job.finished for job in jobs(session, build.id)):
+        unfinished = select(Job.id).filter_by(build_id=build.id).where(Job.state.in_(UNFINISHED))
+        if session.scalar(unfinished.limit(1)):
             build.state, build.conclusion, build.finished_at = BuildState.OPEN, "pending", None
         elif build.state == BuildState.OPEN:
             build.state, build.finished_at = BuildState.FINISHED, time.time()
@@ -83,11 +85,10 @@ def _step(session: Session, build: Build) -> bool:
         end(pipeline[label], "blocked", reason)
     for label, reason in found.waiting.items():
         pipeline[label].message = reason
-    for label, job in pipeline.items():
-        baselines.provide(session, build, job, rules[label])
+    for job in pipeline.values():
         drift.search(session, build, job, current)
-    extra = [j for j in jobs(session, build.id) if j.role != Role.HEAD and j.state == "waiting"]
-    ready = [pipeline[label] for label in found.ready] + extra
+    extra = select(Job).filter_by(build_id=build.id, state="waiting").where(Job.role != Role.HEAD)
+    ready = [*(pipeline[label] for label in found.ready), *session.scalars(extra)]
     for job in ready:
         _release(session, job)
     return any(job.finished for job in ready)

@@ -13,14 +13,12 @@ from service.builds.context import Context
 from service.github.checks import Annotation, Check, State
 from service.reports import drift as drift_issue
 from service.reports.comment import comment as comment_text
+from service.reports.coverage import annotations
 from service.store import publications
 from service.store.builds import Build, BuildState, Role, Trigger, jobs
 from service.store.repositories import Repo
 
 CHECK_NAME = "lockstep"
-
-# Each gives a finished check run's notes on lines of the diff.
-ANNOTATORS: list[Callable[[Report], list[Annotation]]] = []
 
 
 def comment(context: Context, key: str) -> None:
@@ -46,20 +44,22 @@ def comment(context: Context, key: str) -> None:
 
 
 def check(context: Context, key: str) -> None:
-    """A commit has one check, and one more for each schedule."""
+    """A commit has one check, and one more for its tags and for each schedule."""
     repository_id, commit = key.split("/")
     repo = context.repo(int(repository_id))
     if not repo.on_github:
         return
     with context.database.read() as session:
-        # The last of a name wins. A stranger cannot take over a check by proposing its commit.
+        # The last of a name wins. So a stranger cannot take over a check by proposing its commit,
+        # and a push, which no base holds to its rules, cannot answer for a pull request.
         builds = session.scalars(
             select(Build)
             .filter_by(repository_id=repo.id, head=commit)
             .where(Build.trigger != Trigger.MANUAL)
-            .order_by(Build.trusted, Build.state != BuildState.CANCELLED, Build.id)
+            .order_by(Build.trusted, Build.state != BuildState.CANCELLED)
+            .order_by(Build.pull_request.is_not(None), Build.id)
         )
-        by_name = {"/".join(filter(None, [CHECK_NAME, b.schedule])): b for b in builds}
+        by_name = {_check_name(build): build for build in builds}
     for name, build in by_name.items():
         _keep_check(context, repo, name, build)
 
@@ -128,6 +128,11 @@ def publish(
         last.digest, last.remote_id = digest, remote_id
 
 
+def _check_name(build: Build) -> str:
+    occasion = "tag" if build.trigger == Trigger.TAG else build.schedule
+    return f"{CHECK_NAME}/{occasion}" if occasion else CHECK_NAME
+
+
 def _keep_check(context: Context, repo: Repo, name: str, build: Build) -> None:
     report = reporting.report(context, build.id)
     wanted = Check(
@@ -138,8 +143,8 @@ def _keep_check(context: Context, repo: Repo, name: str, build: Build) -> None:
         key=str(build.id),
     )
     if context.github().app:  # a status has no room for more, and a commit may get only 1,000
-        done = report.conclusion != "pending"
-        notes = [note for annotate in ANNOTATORS if done for note in annotate(report)]
+        covered = report.coverage if report.conclusion != "pending" else None
+        notes = [Annotation(**each._asdict()) for each in annotations(covered)] if covered else []
         wanted = wanted.model_copy(update={"summary": comment_text(report), "annotations": notes})
     remote, subject = context.remote(repo), f"check/{build.head}/{name}"
     publish(

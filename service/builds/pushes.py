@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from service.builds import planning, progress
 from service.builds.context import Context, NotArrived, keep
+from service.builds.history import line as main_line
 from service.github.events import MergeGroup, Push
 from service.pipeline.triggers import starts_build
 from service.store import state, tasks
@@ -19,31 +20,34 @@ BATCH = 500
 
 def pushed(context: Context, repo: Repo, event: Push) -> None:
     mirror = context.fetch(repo)
-    is_tag = event.ref.startswith("refs/tags/")
-    name = event.ref.split("/", 2)[2]
-    tip = mirror.find(event.ref)
-    if not is_tag and name == repo.main_branch:
+    if event.ref == f"refs/heads/{repo.main_branch}":
         follow_main(context, repo, event.before)
-    elif tip is None:
-        _cancel(
-            context,
-            repo,
-            "its branch or tag was deleted",
-            branch=name,
-            on_main=False,
-            trigger=Trigger.TAG if is_tag else Trigger.PUSH,
-        )
-    else:
-        trigger = Trigger.TAG if is_tag else Trigger.PUSH
-        build = Build(
-            trigger=trigger, branch=name, head=tip, trusted=True, actor=event.sender or ""
-        )
-        config = planning.valid_config(mirror, tip) or planning.valid_config(
-            mirror, mirror.find(f"refs/heads/{repo.main_branch}")
-        )
-        if config and starts_build(config, planning.trigger_of(build), repo.main_branch):
-            build.key, build.base = f"{event.ref}/{tip}", mirror.first_parent(tip)
-            planning.start(context, repo, build)
+        return
+    trigger = Trigger.TAG if event.ref.startswith("refs/tags/") else Trigger.PUSH
+    name, tip = event.ref.split("/", 2)[2], mirror.find(event.ref)
+    if tip is None:
+        _cancel(context, repo, "its branch or tag was deleted", trigger=trigger, branch=name)
+        return
+    with context.database.read() as session:
+        earlier = select(Build).filter_by(repository_id=repo.id, trigger=trigger, branch=name)
+        last = session.scalar(earlier.order_by(Build.id.desc()).limit(1))
+    if last and last.head == tip:
+        return
+    build = Build(
+        key=f"{event.ref}/after/{last.id if last else 0}",
+        trigger=trigger,
+        branch=name,
+        head=tip,
+        base=mirror.first_parent(tip),
+        actor=event.sender or "",
+        trusted=True,
+    )
+    # If its own file is bad, main's says whether anyone is waiting to hear of that.
+    config = planning.valid_config(mirror, tip) or planning.valid_config(
+        mirror, mirror.find(f"refs/heads/{repo.main_branch}")
+    )
+    if config and starts_build(config, planning.trigger_of(build), repo.main_branch):
+        planning.start(context, repo, build)
 
 
 def follow_main(context: Context, repo: Repo, before: str | None = None) -> None:
@@ -56,6 +60,7 @@ def follow_main(context: Context, repo: Repo, before: str | None = None) -> None
     tip = mirror.find(f"refs/heads/{repo.main_branch}")
     if tip is None:
         return
+    main_line.follow(context, repo, mirror)
     with context.database.read() as session:
         followed = state.recall(session, FOLLOWED, repo.id)
         waiting = session.scalars(

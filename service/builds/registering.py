@@ -35,6 +35,8 @@ def add(context: Context, name: str, url: str | None = None, **settings: object)
     for key, value in (settings | {"url": url}).items():
         if value is not None:
             setattr(repo, key, value)
+    if repo.on_github and repo.poll:
+        context.github().require_credential()
 
     try:
         mirror = context.fetch(repo)

@@ -1,23 +1,20 @@
 """A build's Report, from what the database holds."""
 
 import functools
-from collections.abc import Callable
 
 from sqlalchemy.orm import Session
 
 from service.analysis.comparison import Comparison
 from service.analysis.environment import differences
 from service.analysis.report import FAILED, JobReport, Report
-from service.builds import baselines, cases, drift
+from service.builds import baselines, cases, coverage, drift
 from service.builds.context import Context
+from service.builds.history import judging
 from service.builds.rules import Rules
 from service.store.builds import Build, Job, Role, StoredMeasurement, Trigger, jobs
 from service.store.cases import StoredCases
 from service.store.database import Database
 from service.store.repositories import Repo
-
-# Each is given the Report so far and the build's jobs of every role, and adds its part.
-SECTIONS: list[Callable[[Context, Session, Build, list[Job], Report], Report]] = []
 
 
 def report(context: Context, build_id: int) -> Report:
@@ -33,6 +30,7 @@ def report(context: Context, build_id: int) -> Report:
             head=build.head,
             base=build.base,
             jobs=[_job(context, session, repo, build, job) for job in pipeline],
+            coverage=coverage.summarise(context, build),
             target=build.target,
             behind=build.behind,
             url=context.link(repo, f"/builds/{build.id}"),
@@ -44,9 +42,7 @@ def report(context: Context, build_id: int) -> Report:
             superseded_by=build.superseded_by,
             notes=list(filter(None, notes)),
         )
-        for add_section in SECTIONS:
-            found = add_section(context, session, build, current, found)
-        return found
+        return judging.add_section(context, session, build, current, found)
 
 
 @functools.lru_cache(maxsize=16)

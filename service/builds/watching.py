@@ -51,17 +51,18 @@ def look(context: Context, repo: Repo) -> None:
 
 
 def refresh_facts(context: Context, key: str) -> float:
-    """A repository can turn private, or rename its main branch, with no event that we receive."""
+    """A repository can turn private, or change its name or main branch, with no event to say so."""
     repo = context.repo(int(key))
-    facts: dict[str, object] = {}
     if repo.on_github:
         described = context.remote(repo).describe()
-        facts["private"] = described.private
+        _update(context, repo, private=described.private)  # first, whatever else may fail
+        if (name := described.full_name).lower() != repo.folded_name:
+            # The URL too: anyone may claim the old name, and with it the old URL.
+            repo.url, repo.name = described.clone_url, name
+            _update(context, repo, name=name, folded_name=name.lower(), url=repo.url)
         if not context.fetch(repo).find(f"refs/heads/{repo.main_branch}"):
-            facts["main_branch"] = described.default_branch
+            _update(context, repo, main_branch=described.default_branch)
     with context.database.write() as session:
-        if facts:
-            session.execute(update(Repo).filter_by(id=repo.id).values(facts))
         tasks.request(session, "schedules", repo.id, repo.id)
     return RECOVERY_SECONDS
 
@@ -76,6 +77,11 @@ def redeliver(context: Context, _: str) -> float:
         with context.database.write() as session:
             state.remember(session, "redelivered", now)
     return RECOVERY_SECONDS
+
+
+def _update(context: Context, repo: Repo, **facts: object) -> None:
+    with context.database.write() as session:
+        session.execute(update(Repo).filter_by(id=repo.id).values(facts))
 
 
 def _moved_refs(

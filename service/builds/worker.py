@@ -90,9 +90,11 @@ class Worker:
                     with self.context.database.write() as session:
                         tasks.renew(session, task, seconds)
                 # Runners could not be heard while the server or its database was away.
-                if time.monotonic() - reachable_since > seconds:
+                listening = time.monotonic() - reachable_since
+                if listening > seconds:
                     upkeep.expire_leases(self.context)
-                upkeep.review_queue(self.context)
+                if listening > seconds / 6:
+                    upkeep.review_queue(self.context)
             except Exception as error:  # noqa: BLE001 - the loop must outlive any fault
                 log_fault("upkeep", error)
                 reachable_since = time.monotonic()

@@ -49,6 +49,11 @@ class ServerSettings(BaseSettings):
         pattern=r"^https?://\S+$",
         description="GitHub's web address; set it for Enterprise Server.",
     )
+    alert_webhook_url: SecretStr | None = Field(
+        default=None,
+        description="Gets one JSON POST for each alert about the main branch. Slack's incoming "
+        "webhooks take it.",
+    )
     main_backlog: int = Field(
         default=20,
         ge=1,

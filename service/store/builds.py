@@ -123,6 +123,11 @@ class Job(Table):
     def finished(self) -> bool:
         return self.state not in UNFINISHED
 
+    @property
+    def uploaded(self) -> bool:
+        """Another CI ran it."""
+        return self.spec.kind != "benchmarks" and not self.spec.run
+
 
 class Attempt(Table):
     __tablename__ = "attempts"

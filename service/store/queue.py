@@ -108,6 +108,13 @@ def greet(session: Session, runner: Runner) -> None:
     )
 
 
+def expect_back(session: Session, name: str, seconds: float) -> None:
+    """A runner that has just ended a long job is present, though it has not asked for a while."""
+    until = time.time() + seconds
+    late = update(Runner).where(Runner.name == name, Runner.present_until < until)
+    session.execute(late.values(present_until=until))
+
+
 def present_runners(session: Session) -> list[Runner]:
     working = select(Attempt.runner).where(Attempt.expires_at.is_not(None))
     present = (Runner.present_until > time.time()) | Runner.name.in_(working)

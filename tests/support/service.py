@@ -16,6 +16,7 @@ import functools
 import itertools
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -300,8 +301,25 @@ def measurement(**ratios):
     return Measurement(rows, head=machine, base=machine)
 
 
+class InProcess(Service):
+    def start(self):
+        from service.api import app, serving
+
+        listener, url = serving.listen("127.0.0.1", 0)
+        self.server = serving.server(app.create(self.context))
+        self.server.url = url
+        self.thread = threading.Thread(target=self.server.run, args=[[listener]])
+        self.thread.start()
+
+    def close(self):
+        super().close()
+        if self.server:
+            self.server.config.app.state.room.closing = self.server.should_exit = True
+            self.thread.join()
+
+
 @pytest.fixture
-def service(tmp_path, user_env, database, database_url, github):
+def server_env(user_env, database_url, github):
     env = user_env | {
         "LOCKSTEP_GITHUB_URL": github.url,
         "LOCKSTEP_GITHUB_TOKEN": github.token,
@@ -309,6 +327,20 @@ def service(tmp_path, user_env, database, database_url, github):
     }
     if database_url:
         env["LOCKSTEP_DATABASE_URL"] = database_url
-    started = Service(tmp_path, env, database, github)
+    return env
+
+
+@pytest.fixture
+def service(tmp_path, server_env, database, github):
+    started = Service(tmp_path, server_env, database, github)
     yield started
     started.close()
+
+
+@pytest.fixture
+def server(tmp_path, server_env, database, github, caplog):
+    """As `service`, on a thread of the test's process. It starts at once, but cannot be killed."""
+    started = InProcess(tmp_path, server_env, database, github)
+    yield started
+    started.close()
+    assert not [record.exc_info for record in caplog.get_records("call") if record.exc_info]

@@ -29,5 +29,5 @@ def run(arguments: argparse.Namespace) -> int:
     listener, url = serving.listen(arguments.host or settings.host, port)
     print(f"Listening on {url}", flush=True)
     with suppress(KeyboardInterrupt):  # uvicorn drains, then raises the signal again
-        serving.serve(application, listener)
+        serving.server(application).run([listener])
     return FINE

@@ -1,0 +1,133 @@
+"""The server under load, as a process on loopback: `python -m perf.server [--postgres]`.
+
+Its floor is `GET /health`, one query through the same stack, in the same run.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil
+
+from service.settings.server import ServerSettings
+from service.store.database import Database
+from tests.support.pipelines import BENCH, branch, project
+from tests.support.postgres import Postgres
+from tests.support.repos import Repo
+from tests.support.service import Service, measurement
+from tests.support.standin.server import StandIn
+
+ROUNDS, RUNNERS, IDLE_SECONDS, BURST, SENDERS = 15, 200, 30, 1000, 16
+
+
+def latencies(service, repo, hub):
+    """Seconds from a webhook to an idle runner's lease, and from its result to the comment."""
+    runner, to_runner, to_comment = service.scripted(), [], []
+    result = measurement(**{f"row{n}": 1.5 if n == 0 else 1 for n in range(88)})
+    for round in range(ROUNDS):
+        branch(repo, f"change-{round}")
+        opened = hub.open_pull(f"change-{round}")
+        with ThreadPoolExecutor() as pool:
+            asking = pool.submit(runner.take)
+            start = time.perf_counter()
+            service.http.post(f"{service.url}/webhook", content=opened.body, headers=opened.headers)
+            lease = asking.result()
+        to_runner.append(time.perf_counter() - start)
+        start = time.perf_counter()
+        lease.finish(measurement=result)
+        while "regressed" not in "".join(hub.comments(opened.number)):
+            time.sleep(0.005)
+        to_comment.append(time.perf_counter() - start)
+    return to_runner, to_comment
+
+
+async def idle_share(service):
+    """The share of a core that waiting runners cost, over a whole round of their polls."""
+    token, process = service.token("runner"), psutil.Process(service.server.pid)
+
+    async def wait(number):
+        reader, writer = await asyncio.open_connection("127.0.0.1", service.port)
+        await asyncio.sleep(number / RUNNERS * IDLE_SECONDS)
+        body = json.dumps({"name": f"idle-{number}", "wait": IDLE_SECONDS})
+        head = f"Host: perf\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+        try:
+            while True:
+                writer.write(f"POST /api/runner/lease HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+                assert b" 204 " in await reader.readuntil(b"\r\n\r\n")
+        finally:
+            writer.close()
+
+    runners = [asyncio.create_task(wait(number)) for number in range(RUNNERS)]
+    await asyncio.sleep(IDLE_SECONDS)
+    process.cpu_percent()
+    await asyncio.sleep(IDLE_SECONDS)
+    assert not any(runner.done() for runner in runners)
+    return process.cpu_percent() / 100
+
+
+def burst(service, requests):
+    """The 99th percentile of their times. httpx would cost more than the server does."""
+
+    def send(share):
+        connection, times = HTTPConnection("127.0.0.1", service.port), []
+        for request in share:
+            start = time.perf_counter()
+            connection.request(*request)
+            response = connection.getresponse()
+            assert response.status < 300 and response.read()
+            times.append(time.perf_counter() - start)
+        return times
+
+    with ThreadPoolExecutor(SENDERS) as pool:
+        shares = pool.map(send, [requests[n::SENDERS] for n in range(SENDERS)])
+        return statistics.quantiles([each for share in shares for each in share], n=100)[-1]
+
+
+def measure(service, repo):
+    hub = project(service, repo, BENCH)
+    to_runner, to_comment = latencies(service, repo, hub)
+    for what, times in {"webhook to runner": to_runner, "result to comment": to_comment}.items():
+        print(f"{what}: median {statistics.median(times):.3f} s, worst {max(times):.3f} s")
+    print(f"{RUNNERS} idle runners: {asyncio.run(idle_share(service)):.3f} of a core")
+    pushes = [hub.push("change-0") for _ in range(BURST)]
+    floor = burst(service, [("GET", "/health")] * BURST)
+    taken = burst(service, [("POST", "/webhook", each.body, each.headers) for each in pushes])
+    print(f"{BURST} webhooks: p99 {taken * 1e3:.0f} ms, {taken / floor:.1f} times the floor")
+    print(f"memory: {psutil.Process(service.server.pid).memory_info().rss / 1e6:.0f} MB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        github, url = stack.enter_context(StandIn()), None
+        if parser.parse_args().postgres:
+            cluster = Postgres()
+            stack.callback(shutil.rmtree, cluster.folder)
+            stack.callback(cluster.stop)
+            url = cluster.new_database()
+        env = {name: value for name, value in os.environ.items() if "LOCKSTEP_" not in name} | {
+            "LOCKSTEP_DATA_DIR": str(folder / "data"),
+            "LOCKSTEP_GITHUB_URL": github.url,
+            "LOCKSTEP_GITHUB_TOKEN": github.token,
+            "LOCKSTEP_WEBHOOK_SECRET": github.secret,
+            **({"LOCKSTEP_DATABASE_URL": url} if url else {}),
+        }
+        database = Database.open(ServerSettings(data_dir=folder / "data", database_url=url))
+        service = Service(folder, env, database, github)
+        stack.callback(service.close)
+        measure(service, Repo(folder / "repo"))
+
+
+if __name__ == "__main__":
+    main()

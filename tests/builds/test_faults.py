@@ -1,0 +1,92 @@
+"""Killed processes and a failing GitHub lose nothing and double nothing."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.pipelines import branch, project
+from tests.support.postgres import on_both, on_postgres
+from tests.support.service import until
+
+
+def test_a_dropped_reply_or_an_outage_gives_no_second_comment(server, repo):
+    hub = project(server, repo)
+    head = branch(repo)
+    server.github.fail("drop", "POST .*/comments")
+    server.github.fail("429", "POST .*/statuses", wait=1)
+    number = server.deliver(hub.open_pull("change")).number
+    server.scripted().take().finish()
+    assert "passed" in server.final_comment(hub, number)
+    assert hub.checks(head) == {"lockstep": "success"}
+
+
+def test_an_event_waits_for_git_to_come_back(server, repo):
+    hub = project(server, repo)
+    head = branch(repo)
+    delivery, away = hub.open_pull("change"), repo.path.with_name("away")
+    repo.path.rename(away)
+    assert delivery.send(f"{server.url}/webhook").status_code == 202
+    until(lambda: any(each["failures"] for each in server.get("/api/deliveries")["items"]))
+    away.rename(repo.path)
+    assert server.scripted().take().head.commit == head
+
+
+@on_both
+def test_a_killed_server_loses_no_build(service, repo):
+    service.env["LOCKSTEP_LEASE_SECONDS"] = "2"
+    hub = project(service, repo)
+    head = branch(repo)
+    service.github.fail("drop", "POST .*/comments", times=None)
+    opened = hub.open_pull("change")
+    assert opened.send(f"{service.url}/webhook").status_code == 202
+    service.kill()
+    service.start()
+    until(lambda: hub.comments(opened.number))  # posted, though the server cannot know it
+    service.kill()
+    service.github.recover()
+    service.start()
+
+    service.scripted().take().finish()
+    assert "passed" in service.final_comment(hub, opened.number)
+    assert (len(service.builds()), hub.checks(head)) == (1, {"lockstep": "success"})
+
+
+def test_a_killed_runners_job_is_run_again(server, repo, tmp_path):
+    server.env["LOCKSTEP_LEASE_SECONDS"] = "4"
+    once = f"test -e {tmp_path}/ran || {{ touch {tmp_path}/ran; sleep 60; }}"
+    project(server, repo, f'[jobs.test]\nrun = "{once}"')
+    build = server.post("/api/repos/acme/kernels/builds")
+    doomed = server.start_runner()
+    until((tmp_path / "ran").exists)
+    doomed.kill()
+    doomed.wait()
+    server.start_runner()
+    assert server.concluded(build)["conclusion"] == "success"
+    assert server.jobs(build)[0]["attempt"] > 1
+
+
+@on_postgres
+def test_two_servers_behave_as_one(server, repo, tmp_path):
+    hub = project(server, repo, '[jobs.test]\nrun = "true"\nmatrix = { n = [1, 2, 3, 4] }')
+    second = server.start_server(env={"LOCKSTEP_DATA_DIR": str(tmp_path / "second")})
+    urls = [server.url, second.url]
+    runners = [server.scripted(url=url) for url in urls * 3]
+    opened = []
+    for name in "abcd":
+        branch(repo, name)
+        opened.append(hub.open_pull(name))
+    ran = []
+
+    def work(runner):
+        while len(ran) < 16:
+            if lease := runner.ask(wait=0.5):
+                assert lease.send("GET", "/git/head/info/refs?service=git-upload-pack").is_success
+                ran.append(lease.job)
+                assert lease.finish().is_success
+
+    with ThreadPoolExecutor(16) as pool:
+        sent = [pool.submit(each.send, f"{url}/webhook") for each in opened for url in urls]
+        list(pool.map(work, runners))
+    assert (
+        sorted(each.result().json()["status"] for each in sent) == ["repeated"] * 4 + ["stored"] * 4
+    )
+    assert len(set(ran)) == 16
+    assert all("4 jobs passed" in server.final_comment(hub, each.number) for each in opened)
