@@ -19,6 +19,7 @@ from pathlib import Path
 from service.settings.runner import HostSettings
 
 KINDS = MIRRORS, TOOLS, SIDES, SCRATCH = "mirrors", "tools", "sides", "scratch"
+TRIMMING = "trimming"  # locked meanwhile, or a side being weighed would look taken
 LIVE, BUILT = "live", "built"  # in a side's folder: what a job works in, and what set-up left
 
 
@@ -83,11 +84,12 @@ class Cache:
         Jobs that want the same side at once get one each. All such paths have one length.
         """
         with ExitStack() as stack:
-            for slot in itertools.count():
-                with suppress(BlockingIOError):
-                    folder = self.root / SIDES / f"{name}-{slot:03}"
-                    stack.enter_context(self._using(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
-                    break
+            with _locked(self.root / TRIMMING, fcntl.LOCK_SH):
+                for slot in itertools.count():
+                    with suppress(BlockingIOError):
+                        folder = self.root / SIDES / f"{name}-{slot:03}"
+                        stack.enter_context(self._using(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                        break
             stack.callback(remove, folder / LIVE)
             remove(folder / LIVE)
             yield folder
@@ -105,10 +107,17 @@ class Cache:
         with _locked(folder, mode) as lock:
             lock.write_bytes(b"")
             folder.mkdir(exist_ok=True)
-            yield folder
+            try:
+                yield folder
+            finally:
+                lock.touch()
 
     def trim(self) -> None:
         """Clears what killed processes left, then evicts the longest unused down to the budget."""
+        with _locked(self.root / TRIMMING, fcntl.LOCK_EX):
+            self._trim()
+
+    def _trim(self) -> None:
         kept = []
         for lock in [path for kind in KINDS for path in (self.root / kind).glob("*.lock")]:
             folder = lock.with_suffix("")

@@ -60,7 +60,7 @@ def software(
     try:
         return Software.model_validate_json(output.rstrip().rpartition(b"\n")[2])
     except ValidationError:
-        problem = finished.tail[-500:].strip()
+        problem = finished.tail.strip().rpartition("\n")[2]
         raise LockstepError(f"{python} could not list its packages: {problem}") from None
 
 

@@ -7,7 +7,7 @@ import site
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from service.errors import LockstepError
@@ -46,7 +46,6 @@ class View:
 
     variables: dict[str, str]
     sandbox: Sandbox
-    software: environment.Software
     credentials: list[str]  # in its variables and files, to be masked
 
 
@@ -65,24 +64,14 @@ class Host:
         private = [self.cache.root, data_dir, settings.runner_token_file, Path("/usr/local/etc")]
         self.private = [path.expanduser().resolve() for path in private if path]
         self._faults: dict[Gpu | None, str] = {}
-        self._views: dict[bool, View] = {}
-        self._start()
+        self.views = self._working_views()
+        self._probe_free([None, *self.gpus])  # a card that is busy now is probed before its job
 
-    @property
-    def credentials(self) -> list[str]:
-        return self._views[True].credentials
-
-    def view(self, trusted: bool) -> View:
-        """The sandbox is worked out once. Packages are listed anew: the operator may upgrade."""
-        if known := self._views.get(trusted):
-            return replace(known, software=environment.host_software(known.variables))
+    def _view(self, trusted: bool, import_path: list[Path]) -> View:
         env, files = self._variables(trusted)
-        software = environment.host_software(env)
         configuration = {str(path): path.read_text(errors="replace") for path in files}
         settings = [v for k, v in (env | configuration).items() if k not in ("PATH", "PYTHONPATH")]
-        readable = layout.narrow(
-            [*layout.python(software.path), *layout.named_in(settings), *files]
-        )
+        readable = layout.narrow([*layout.python(import_path), *layout.named_in(settings), *files])
         readable += [Path(path).expanduser().absolute() for path in self.settings.sandbox_paths]
         sandbox: Sandbox
         match self.settings.sandbox.strip().lower():
@@ -94,7 +83,7 @@ class Host:
             case _:
                 sandbox = Container(self.settings.sandbox, readable, self.private)
         found = variables.credentials(env | configuration)
-        return self._views.setdefault(trusted, View(env, sandbox, software, found))
+        return View(env, sandbox, found)
 
     def _variables(self, trusted: bool) -> tuple[dict[str, str], list[Path]]:
         env = variables.inherited(self.settings.pass_env)
@@ -114,19 +103,19 @@ class Host:
                 files.append(path)
         return env if trusted else variables.without_credentials(env), files
 
-    def _start(self) -> None:
-        """Fails where jobs could not run at all. A faulty GPU only keeps work away."""
+    def _working_views(self) -> dict[bool, View]:
+        """By whether a job is trusted. Fails where no job could run at all."""
         try:
-            view = self.view(trusted=True)
-            shell = Shell(len, view.sandbox, Stop(PROBE_SECONDS))
-            environment.software(Path(sys.executable), view.variables, [], shell)
+            import_path = environment.host_software(variables.inherited([])).path
+            views = {trusted: self._view(trusted, import_path) for trusted in (True, False)}
+            shell = Shell(len, views[True].sandbox, Stop(PROBE_SECONDS))
+            environment.software(Path(sys.executable), views[True].variables, [], shell)
         except (LockstepError, OSError) as error:
             raise LockstepError(
                 f"{error}\nJobs need a sandbox: bubblewrap, or a container command in --sandbox. "
                 "`--sandbox none` goes without, and takes trusted work only."
             ) from None
-        # A card that is busy now is probed before its first job.
-        self._probe_free([None, *self.gpus])
+        return views
 
     def offer(self, reserved: int) -> LeaseRequest:
         """Probes again whatever was faulty. `reserved` GPUs are promised to jobs in set-up too."""
@@ -173,7 +162,7 @@ class Host:
         # The driver makes this device on first use, which it cannot do from inside a sandbox.
         if self.settings.sandboxed and not Path("/dev/nvidia-uvm").exists():
             self._probe(command, gpu, unsandboxed)
-        return self._probe(command, gpu, self._views[True].sandbox)
+        return self._probe(command, gpu, self.views[True].sandbox)
 
     def _probe(self, command: list[str], gpu: Gpu | None, sandbox: Sandbox) -> str | None:
         held = [gpu] if gpu else []

@@ -41,7 +41,7 @@ class Job:
         self.gpu_count = gpus.wanted(self.spec, len(host.gpus))
         self._logged = logged  # bytes that a launcher has already sent
         self.secrets = [*lease.secrets.values(), lease.token, lease.clone_token or ""]
-        self.secrets += host.credentials
+        self.secrets += host.views[True].credentials
 
     def __str__(self) -> str:
         return f"{self.lease.head.repository} build {self.lease.build}, {self.spec.label!r}"
@@ -126,7 +126,7 @@ class Job:
         return among
 
     def _prepare(self, log: Log, stack: ExitStack) -> tuple[Workshop, Side, Side | None]:
-        lease, host, view = self.lease, self.host, self.host.view(self.lease.trusted)
+        lease, host, view = self.lease, self.host, self.host.views[self.lease.trusted]
         shell = Shell(log.write, view.sandbox, self.stop)
         sources = Sources(lease, self.server.url, self.attempt, host, stack, shell)
         workshop = Workshop(
@@ -135,7 +135,6 @@ class Job:
             shell,
             self.spec,
             host=view.variables | gpus.selecting([]),
-            host_software=view.software,
             scope=scope(self.server.url, lease),
             secrets=lease.secrets if lease.trusted else {},
             pins=lease.pins,
@@ -196,7 +195,9 @@ class Job:
                 "infrastructure" if finished.status == MACHINE_FAULT_STATUS else "failed"
             )
             why = masked(finished.tail, self.secrets).strip().splitlines()[-5:]
-            return self._result(ending, "\n".join(why) or "nothing was measured", finished.status)
+            return self._result(
+                ending, "\n".join(why)[-1500:] or "nothing was measured", finished.status
+            )
         try:
             measurement = result_file.read(path.read_bytes())
         except LockstepError as error:

@@ -13,7 +13,7 @@ from service.git.checkout import check_out, copy_working_tree, initialised_submo
 from service.git.repository import Repository
 from service.protocol.job import JobSpec
 from service.protocol.measure import MeasureRequest
-from service.runners import environment, gpus, variables
+from service.runners import gpus, variables
 from service.runners.cache import Cache
 from service.runners.processes import Shell
 from service.runners.sides import SOURCE, Workshop
@@ -43,7 +43,6 @@ def prepared(
         )
     cache, shell = Cache.open(settings), Shell(_to_stderr)
     working_tree = repository.path.resolve()
-    host = variables.inherited([*variables.FOR_THE_USER, *settings.pass_env])
 
     def checkout(commit: str | None, folder: Path) -> None:
         if commit:
@@ -59,8 +58,7 @@ def prepared(
             stack,
             shell,
             spec,
-            host=host,
-            host_software=environment.host_software(host),
+            host=variables.inherited([*variables.FOR_THE_USER, *settings.pass_env]),
             scope=("local", working_tree),
             secrets={name: os.environ[name] for name in spec.secrets if name in os.environ},
             working_tree=working_tree,

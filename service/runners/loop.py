@@ -87,7 +87,7 @@ class Runner:
         while not self._draining and self._patience() > 0:
             try:
                 self._interruptible = True
-                if lease := self._poll():
+                if not self._draining and (lease := self._poll()):
                     return lease
                 retries, reachable = pauses(), True
             except Unreachable as error:

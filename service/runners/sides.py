@@ -57,7 +57,6 @@ class Workshop:
     shell: Shell
     spec: JobSpec
     host: Mapping[str, str]  # the variables inherited from this process
-    host_software: environment.Software
     scope: object  # only jobs of one scope share what they build
     secrets: Mapping[str, str] = field(default_factory=dict)
     pins: Mapping[str, str] = field(default_factory=dict)
@@ -81,6 +80,10 @@ class Workshop:
             with suppress(FileExistsError):
                 (folder / f"julia-{name}").mkdir(parents=True)
         return folder
+
+    @cached_property
+    def host_software(self) -> environment.Software:
+        return environment.host_software(self.host)
 
     def build(self, head: Checkout, base: Checkout | None = None) -> tuple[Side, Side | None]:
         claims = [self._claim("base", base)] if base else []

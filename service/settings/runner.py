@@ -4,12 +4,13 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr
+from pydantic_settings import NoDecode
 
 from service.errors import LockstepError
+from service.settings.base import Settings
 
 
 def _split(value: object) -> object:
@@ -25,10 +26,8 @@ def _default_cache_dir() -> Path:
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
-class HostSettings(BaseSettings):
+class HostSettings(Settings):
     """What a runner shares with `bench`, `doctor` and `bisect`."""
-
-    model_config = SettingsConfigDict(env_prefix="LOCKSTEP_", env_ignore_empty=True)
 
     cache_dir: Path = Field(
         default_factory=_default_cache_dir,
@@ -55,18 +54,6 @@ class HostSettings(BaseSettings):
         description="Seconds that a runner's benchmark job waits for other programs' load to "
         "leave its GPU. It is then measured anyway, and the report names the load.",
     )
-
-    @classmethod
-    def load(cls, **given: object) -> Self:
-        """From the environment, under the `given` values that are not None."""
-        try:
-            return cls(**{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
-        except ValidationError as error:
-            problems = [
-                f"LOCKSTEP_{str(problem['loc'][0]).upper()}: {problem['msg']}"
-                for problem in error.errors()
-            ]
-            raise LockstepError("; ".join(problems)) from None
 
 
 class RunnerSettings(HostSettings):

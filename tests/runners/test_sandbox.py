@@ -116,6 +116,20 @@ def test_nothing_that_a_job_plants_runs_outside(desk, desk_runner, repo, tmp_pat
     assert (tmp_path / "precious/.git").is_dir()
 
 
+@pytest.mark.parametrize(("signal", "ending"), [("KILL", "failed"), ("STOP", "cancelled")])
+def test_a_job_that_disables_its_keeper_still_ends(
+    desk, desk_runner, repo, sleepers, bubblewrap, signal, ending
+):
+    repo.commit()
+    job = desk.offer(repo, f"(setsid {sleepers.command} &); kill -{signal} $PPID; echo disabled")
+    desk_runner(sandbox=bubblewrap)
+    if signal == "STOP":
+        eventually(lambda: "disabled" in job.log)
+        job.cancel = True
+    assert job.result.ending == ending
+    eventually(lambda: sleepers.count() == 0)
+
+
 def test_a_private_index_is_for_trusted_jobs_and_its_password_is_masked(
     desk, desk_runner, repo, tmp_path, bubblewrap
 ):
