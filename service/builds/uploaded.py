@@ -1,18 +1,37 @@
 """Where planning a build meets what another CI has already sent."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from service.pipeline.config import Config
+from service.protocol.job import BUILTIN
 from service.store.builds import Build, Job, Trigger, jobs, lock
 from service.store.uploads import Upload
 
 JOINABLE = (Trigger.PUSH, Trigger.PULL_REQUEST)
 
 
-def measures_elsewhere(session: Session, repository_id: int) -> bool:
-    """Such a repository gets no default benchmark job, which would wait for a runner in vain."""
-    sent = select(Upload.job_id).join(Job).where(Job.repository_id == repository_id)
-    return session.scalar(sent.where(Upload.run.is_not(None)).limit(1)) is not None
+def runs_elsewhere(session: Session, repository_id: int, *configs: Config | None) -> bool:
+    """Whether the repository's earlier uploads leave no need for its default job."""
+    sent = select(Upload.job_id).join(Job).where(Job.repository_id == repository_id).limit(1)
+    return any(
+        replaces_default(configs, results) and session.scalar(query)
+        for results, query in [(False, sent), (True, sent.where(Upload.run.is_not(None)))]
+    )
+
+
+def replaces_default(configs: Iterable[Config | None], results: bool) -> bool:
+    """A repository that names no job gets one, which would wait in vain where there is no runner.
+
+    Any upload replaces the built-in suite. Only results replace the repository's own benchmarks.
+    """
+    return all(
+        config.implicit and (results or config.cells[0].spec.benchmarks == [BUILTIN])
+        for config in configs
+        if config
+    )
 
 
 def adopt(session: Session, build: Build) -> None:

@@ -13,7 +13,7 @@ from service.analysis.tests import counts
 from service.builds import baselines, coverage, planning, progress
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import line, recording
-from service.builds.uploaded import JOINABLE
+from service.builds.uploaded import JOINABLE, replaces_default
 from service.errors import LockstepError
 from service.formats import results, tests
 from service.formats.detect import kind_of
@@ -68,7 +68,7 @@ def accept(
     for _, data in files:
         digest.update(hashlib.sha256(data).digest())
 
-    needless = _default_jobs(context, repo, wanted) if run else []
+    needless = _default_jobs(context, repo, wanted, results=run is not None)
 
     with context.database.write() as session:
         build, others = _join(session, wanted)
@@ -203,7 +203,7 @@ def _build_for(
     return build, None, anchor.commit if anchor else None
 
 
-def _default_jobs(context: Context, repo: Repo, build: Build) -> Sequence[int]:
+def _default_jobs(context: Context, repo: Repo, build: Build, results: bool) -> Sequence[int]:
     """Those that the commit got only because neither it nor its base names any, if not begun."""
     with context.database.read() as session:
         ours = select(Job.id).filter_by(repository_id=repo.id, commit=build.head)
@@ -212,7 +212,7 @@ def _default_jobs(context: Context, repo: Repo, build: Build) -> Sequence[int]:
         return []
     mirror = context.mirror_with(repo, build.head, build.base)
     configs = [planning.valid_config(mirror, each) for each in (build.head, build.base) if each]
-    return idle if all(config and config.implicit for config in configs) else []
+    return idle if configs[0] and replaces_default(configs, results) else []
 
 
 def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
