@@ -157,6 +157,7 @@ def test_a_julia_package_with_the_file_that_init_writes(service, repo):
     assert "Evaluated: [1, 2] == [1, 3]" in comment
     assert "tests: 1 failed, 1 passed; passes on the base" in row(comment, "test")
     assert hub.checks(head) == {"lockstep": "failure"}
+    assert "**Coverage**" in comment and "cannot read" not in comment
 
 
 def test_a_new_release_of_a_dependency_is_found_and_pinned(service, repo, local_wheels):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from service.cli.columns import print_columns
 from service.cli.main import FINE
 from service.errors import LockstepError
 from service.git.repository import GitError, Repository
@@ -18,7 +19,7 @@ from service.pipeline.plan import PlannedJob, plan
 from service.pipeline.schema import Event
 from service.pipeline.triggers import Trigger, matches
 from service.pipeline.values import suggestion
-from service.reports.text import one_line, plural
+from service.reports.text import plural
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ def run(arguments: argparse.Namespace) -> int:
         listed = [{"label": job.spec.label, **job.model_dump()} for job in jobs]
         print(json.dumps({"event": trigger.event, "jobs": listed}, indent=2))
     elif jobs:
-        print(_table(jobs))
+        rows = (
+            (job.spec.label, job.spec.kind, " ".join(job.spec.tags), _plan(job)) for job in jobs
+        )
+        print_columns(("Job", "Kind", "Tags", "Plan"), rows)
     state = f"There is no {FILE_NAME}" if subject.data is None else f"{FILE_NAME} is valid"
     running = sum(not job.skip for job in jobs)
     outcome = f"{running:,} of {plural(len(jobs), 'job')} would run on {trigger.event}"
@@ -126,14 +130,6 @@ def _base(subject: Subject, ref: str) -> tuple[Config | None, list[str]]:
         return load(repository.read(base, FILE_NAME), repository.files(base)), changed
     except ConfigError:
         return None, changed  # as on the server, a broken base binds nobody
-
-
-def _table(jobs: list[PlannedJob]) -> str:
-    rows = [("Job", "Kind", "Tags", "Plan")]
-    rows += [(job.spec.label, job.spec.kind, " ".join(job.spec.tags), _plan(job)) for job in jobs]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join(one_line(line, 2000) for line in lines)
 
 
 def _plan(job: PlannedJob) -> str:
