@@ -176,10 +176,15 @@ def test_pins_hold_and_fresh_resolves_anew(
     assert resolved(pins={"dep": "1.0", "--index-url": "x"}) == "1.0"
 
 
-def test_a_julia_package_is_tested_and_its_manifest_recorded(desk, desk_runner, repo, bubblewrap):
+def test_a_julia_package_is_compiled_into_the_cache_and_its_manifest_recorded(
+    desk, desk_runner, repo, bubblewrap
+):
     need("julia")
     repo.commit({"Manifest.toml": 'julia_version = "1.11.0"\n[[deps.Jll]]\nversion = "0.4.3"'})
-    job = desk.offer(repo, "julia -e 'using Test; @test 1 == 1; println(6 * 7)'")
+    project = 'name = "Tiny"\nuuid = "7876af07-990d-54b4-ab0e-23690620f79a"'
+    repo.commit({"Project.toml": project, "src/Tiny.jl": "module Tiny; answer() = 42; end"})
+    run = "julia --project -e 'using Tiny; println(Tiny.answer())'"
+    job = desk.offer(repo, f"{run}; ls $XDG_CACHE_HOME/julia-compiled/*/Tiny")
     desk_runner(sandbox=bubblewrap)
     assert "42\n" in job.passed().log
     assert job.result.environment.packages["Jll"] == "0.4.3"
