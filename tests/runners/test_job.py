@@ -180,7 +180,13 @@ def test_a_julia_package_is_compiled_into_the_cache_and_its_manifest_recorded(
     desk, desk_runner, repo, bubblewrap
 ):
     need("julia")
-    repo.commit({"Manifest.toml": 'julia_version = "1.11.0"\n[[deps.Jll]]\nversion = "0.4.3"'})
+    manifest = """
+        manifest_format = "2.0"
+        [[deps.Jll]]
+        uuid = "d1e2174e-dfdc-576e-b43e-73b79eb1aca8"
+        version = "0.4.3"
+    """
+    repo.commit({"Manifest.toml": manifest})
     project = 'name = "Tiny"\nuuid = "7876af07-990d-54b4-ab0e-23690620f79a"'
     repo.commit({"Project.toml": project, "src/Tiny.jl": "module Tiny; answer() = 42; end"})
     run = "julia --project -e 'using Tiny; println(Tiny.answer())'"
