@@ -171,11 +171,11 @@ def _job_notes(build: Build, jobs: list[Due]) -> Iterator[str]:
     for job in jobs:
         if job.carried:
             commit = job.head.commit[:7]
-            groups[f"Carried forward from {commit}, as a path filter skipped it"].append(job.label)
+            groups[f"Carried forward from {commit} (skipped by a path filter)"].append(job.label)
         elif not job.head.job_id:
-            groups[f"Left out on both sides, as it {job.head.absence}"].append(job.label)
+            groups[f"Left out on both sides ({job.head.absence})"].append(job.label)
         elif build.base and not job.base.job_id:
-            reason = f"Left out of the comparison, as it {job.base.absence} on the base"
+            reason = f"Left out of the comparison ({job.base.absence} on the base)"
             groups[reason].append(job.label)
     compared = sum(bool(job.head.job_id and job.base.job_id) for job in jobs)
     if 0 < compared < len(jobs):

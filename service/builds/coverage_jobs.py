@@ -6,18 +6,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.builds.baselines import runs
-from service.store.builds import Build, Job, Role, Trigger, jobs
+from service.store.builds import Build, Job, Role, jobs
 from service.store.coverage import JobCoverage
+from service.store.uploads import Upload
 
 REASONS = {
-    "waiting": "has not finished",
-    "queued": "has not finished",
-    "running": "has not finished",
     "failed": "failed",
     "setup_failed": "failed",
     "timed_out": "timed out",
-    "cancelled": "was cancelled",
-    "skipped": "was skipped",
+    "cancelled": "cancelled",
+    "skipped": "skipped",
 }
 
 
@@ -27,7 +25,7 @@ class Run:
 
     job_id: int | None = None  # set only where its coverage counts
     commit: str = ""
-    absence: str = ""  # otherwise why not, to follow the job's name
+    absence: str = ""  # otherwise why not
     ran_and_failed: bool = False
     errors: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -53,7 +51,7 @@ def due(session: Session, build: Build) -> list[Due]:
         for job in planned
         if job.spec.coverage and job.skip_cause != "event"
     ]
-    if build.trigger == Trigger.UPLOAD and found:
+    if any(job.uploaded and job.spec.coverage for job in planned):
         found += _not_uploaded(session, build, {job.label for job in planned})
     return found
 
@@ -62,24 +60,24 @@ def _due(session: Session, build: Build, job: Job) -> Due:
     if job.skip_cause == "paths":
         if earlier := _last_run(session, build, job.label):
             return Due(job.label, earlier, earlier, carried=True)
-        absent = Run(absence="was skipped by its paths, with no earlier run to carry forward")
+        absent = Run(absence="skipped by a path filter, with no run to carry forward")
         return Due(job.label, absent, absent)
     baseline = session.get(Job, job.baseline_id) if job.baseline_id else None
     if baseline is None and build.base:
         baseline = session.scalars(runs(build, build.base, job.label)).first()
-    base = _run(session, baseline) if baseline else Run(absence="has no run")
+    base = _run(session, baseline) if baseline else Run(absence="not run")
     return Due(job.label, _run(session, job), base)
 
 
 def _run(session: Session, job: Job) -> Run:
     if job.state != "passed":  # tests that stopped early would read as a drop
-        absence = REASONS.get(job.state, "did not run")
+        absence = REASONS.get(job.state, "not run") if job.finished else "not finished"
         return Run(absence=absence, ran_and_failed=absence == "failed")
     stored = session.get(JobCoverage, job.id)
     if stored is None:
-        return Run(absence="has no report")
+        return Run(absence="no report")
     if stored.errors:
-        return Run(absence="has no readable report", errors=tuple(stored.errors))
+        return Run(absence="no readable report", errors=tuple(stored.errors))
     return Run(job.id, job.commit, notes=tuple(stored.notes))
 
 
@@ -106,9 +104,10 @@ def _not_uploaded(session: Session, build: Build, uploaded: set[str]) -> list[Du
     labels = (
         select(Job.label)
         .join(JobCoverage)
+        .join(Upload, Upload.job_id == Job.id)
         .join(Build)
         .where(Job.repository_id == build.repository_id, Job.commit == build.base)
-        .where(Build.trigger == Trigger.UPLOAD, Build.pull_request.is_(None), Job.trusted)
+        .where(Build.pull_request.is_(None), Job.trusted)
     )
-    late = Run(absence="has not been uploaded")
+    late = Run(absence="not uploaded")
     return [Due(label, late, Run()) for label in sorted({*session.scalars(labels)} - uploaded)]

@@ -9,7 +9,7 @@ import functools
 import re
 from xml.parsers import expat
 
-from service.analysis.coverage.lines import Branches, Reading
+from service.analysis.coverage.lines import MAX_PATH, Branches, Reading
 from service.errors import LockstepError
 
 START = re.compile(rb"\s*+(?:<\?.*?\?>\s*+|<!--.*?-->\s*+)*+<(?:!DOCTYPE\s+)?coverage[\s>/]", re.S)
@@ -25,6 +25,7 @@ BRANCHING = re.compile(rb'number="(\d++)" hits="\d++"( [^>]*?condition-coverage=
 ATTRIBUTE = re.compile(r'([a-z-]+)="([^"]*)"')
 CONDITIONS = re.compile(r"\(\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*\)")
 MAX_DEPTH = 100
+MAX_SPELLINGS = 1_000_000  # any file may lie under any <source>
 
 
 def read(data: bytes) -> Reading:
@@ -38,7 +39,11 @@ def read(data: bytes) -> Reading:
         except expat.ExpatError as error:
             raise LockstepError(f"it is cut short, or is not XML: {error}") from None
         raise LockstepError("it has a <lines> element out of place") from None
-    return document.reading
+    reading = document.reading
+    reading.roots = list(dict.fromkeys(root.strip().replace("\\", "/") for root in reading.roots))
+    if len(reading.roots) * len(reading.files) > MAX_SPELLINGS:
+        raise LockstepError(f"its sources times its files pass the limit of {MAX_SPELLINGS:,}")
+    return reading
 
 
 class _Document:
@@ -93,7 +98,7 @@ class _Document:
 
     def text(self, text: str) -> None:
         if self.open[-1] == "source":
-            self.reading.roots[-1] = (self.reading.roots[-1] + text)[:4096]
+            self.reading.roots[-1] = (self.reading.roots[-1] + text)[:MAX_PATH]
 
     def line(self, attributes: dict[str, str]) -> None:
         try:

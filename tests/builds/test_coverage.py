@@ -101,7 +101,7 @@ def test_with_9_of_11_reports_in_only_matching_jobs_are_compared(server, repo):
     assert project.figures() == [(9, 11), (9, 11), (0, 0)]
     notes = " ".join(project.summary()["notes"])
     assert "9 of 11 jobs" in notes
-    assert f"has not finished: {late.spec.label}, {later.spec.label}" in notes
+    assert f"(not finished): {late.spec.label}, {later.spec.label}" in notes
     for lease in late, later:
         end(lease, reports[lease.spec.label])
     assert "100.00% (+0.00%)" in project.comment()
@@ -111,8 +111,8 @@ def test_with_9_of_11_reports_in_only_matching_jobs_are_compared(server, repo):
 @pytest.mark.parametrize(
     ("report", "said"),
     [
-        (("-----", "failed"), "as it failed"),
-        (("-----", "timed_out"), "as it timed out"),
+        (("-----", "failed"), "(failed)"),
+        (("-----", "timed_out"), "(timed out)"),
         (b"SF:src/core.py\nDA:1,0\n", "coverage report lcov.info: it is cut short"),
         (b"", "coverage report lcov.info: it is empty"),
         (None, "no coverage report matches lcov.info"),
@@ -148,8 +148,30 @@ def test_a_job_that_failed_on_the_base_counts_for_the_patch_alone(server, repo):
     project.push({A: "++--", B: ("----", "failed")})
     project.open()
     project.finish({A: "++---", B: "--+++"})
-    assert f"as it failed on the base: {B}" in project.comment()
+    assert f"(failed on the base): {B}" in project.comment()
     assert project.figures() == [(2, 4), (2, 5), (1, 1)]
+
+
+def test_uploads_from_another_ci_get_the_same_section(server, repo, tmp_path):
+    project = Project(server, repo, '[jobs.lint]\nrun = "true"\npaths = ["docs/"]')
+    base = repo.git("rev-parse", "main")
+    project.open()
+
+    def upload(commit, job, picture):
+        (tmp_path / "lcov.info").write_text(lcov({"/agent/7/src/core.py": picture}))
+        pull = ["--pull-request", project.number] if commit == project.head else []
+        done = server.run(
+            "upload", project.hub.name, "lcov.info", "--job", job, "--commit", commit, *pull
+        )
+        assert done.returncode == 0, done.stderr
+
+    upload(project.head, "a", "++--+")  # before its base
+    upload(base, "b", "--++")
+    upload(base, "a", "++--")
+    assert "(not uploaded): b" in project.comment()
+    assert project.figures() == [(2, 4), (3, 5), (1, 1)]
+    upload(project.head, "b", "--+--")
+    assert f"80.00% (-20.00%), from 100.00% at {base[:7]}" in project.comment()
 
 
 def test_a_job_that_its_paths_skip_is_carried_forward(server, repo):
@@ -163,8 +185,7 @@ def test_a_job_that_its_paths_skip_is_carried_forward(server, repo):
     project.finish({"cpu": "+++---"})
 
     assert (
-        f"Carried forward from {measured[:7]}, as a path filter skipped it: gpu"
-        in project.comment()
+        f"Carried forward from {measured[:7]} (skipped by a path filter): gpu" in project.comment()
     )
     assert project.figures() == [(5, 7), (6, 8), (1, 2)]
     assert project.summary()["shifts"] == []

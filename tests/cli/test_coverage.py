@@ -57,6 +57,13 @@ def test_in_an_unrelated_repository_the_report_is_read_as_it_is(lockstep, repo):
     assert counts(done) == {"base": None, "head": (2, 4, 3), "patch": (1, 2, 1)}
 
 
+def test_a_report_of_only_ambiguous_paths_is_an_error(lockstep, repo):
+    repo.commit({"a/x.py": "", "b/x.py": "", "head": lcov({"x.py": "+"})})
+    done = lockstep("coverage", "head", cwd=repo.path)
+    assert done.returncode == 2
+    assert "a/x.py or b/x.py" in done.stderr
+
+
 @pytest.mark.parametrize("text", ["", "SF:a.py\nDA:1,1\n", None])
 @pytest.mark.parametrize("command", ["coverage", "inspect"])
 def test_a_bad_report_is_an_error_that_names_it(lockstep, tmp_path, text, command):

@@ -12,6 +12,7 @@ from service.errors import LockstepError
 
 MAX_LINE = 2_000_000
 MAX_SOURCE_LINES = 200_000_000  # over a report's files, up to the last line of each that it names
+MAX_PATH = 4096
 RUN = re.compile("1+")
 
 
@@ -131,12 +132,12 @@ class Reading:
     def add(
         self, name: str, hit: list[int], missed: list[int], branches: Mapping[int, Branches]
     ) -> None:
+        name = name.strip().replace("\\", "/")
+        if not 0 < len(name) <= MAX_PATH:
+            raise LockstepError(f"a file's name is empty, or longer than {MAX_PATH:,} characters")
         last = max(max(each, default=0) for each in (hit, missed, branches))
         if last > MAX_LINE:
             raise LockstepError(f"{name!r} has a line {last:,}, and the limit is {MAX_LINE:,}")
-        name = name.strip().replace("\\", "/")
-        if not name:
-            raise LockstepError("one of its files has no name")
         known = self.files.get(name)
         self.source_lines += max(last, known.lines.bit_length() if known else 0)
         if self.source_lines > MAX_SOURCE_LINES:

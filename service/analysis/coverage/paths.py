@@ -16,8 +16,8 @@ from service.analysis.coverage.lines import FileCoverage, Reading, merge
 
 ROOTED = re.compile(r"/|[A-Za-z]:/|\.\./")
 INSTALLED = re.compile(
-    r"(?:^|.*/)(?:(?:site-packages|dist-packages|build/lib[^/]*)/(?P<module>.+)"
-    r"|[^/]*(?:julia|depot)[^/]*/packages/(?P<package>\w+)/\w{4,5}/(?P<file>.+\.jl)$"
+    r"(?:^|.*/)(?:(?:site-packages|dist-packages|build/lib(?:\.[^/]*)?)/(?P<module>.+)"
+    r"|packages/(?P<package>\w+)/\w{4,5}/(?P<file>(?:src|ext|lib)/.+\.jl)$"
     r"|share/julia/|node_modules/)"
 )
 JULIA_BASE = re.compile(r"(?!(?:.*/)?(?:src|ext|test)/).*\.jl$")
@@ -248,8 +248,7 @@ def _targets(ranked: Ranked) -> Targets:
 def _spellings(name: str, roots: list[str]) -> list[str]:
     if ROOTED.match(name) and not name.startswith("../"):
         return [posixpath.normpath(name)]
-    folders = [root.strip().replace("\\", "/") for root in roots] or [""]
-    return [posixpath.normpath(posixpath.join(folder, name)) for folder in folders]
+    return [posixpath.normpath(posixpath.join(root, name)) for root in roots or [""]]
 
 
 def _as_imported(name: str) -> str:

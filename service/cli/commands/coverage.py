@@ -78,6 +78,8 @@ def _summarise(arguments: argparse.Namespace) -> Summary:
     if not after.files and not after.ambiguous:
         unrelated = f"No file of the report is in {repository.path}, so its own paths are used."
         return _without_repository(base, head, changes, [unrelated])
+    if not after.files:
+        raise LockstepError(f"{arguments.head}: {' '.join(ambiguity_notes(after.ambiguous))}")
     notes = []
     if changes is None:
         changes, note = _changes_since_base(repository, arguments.ref, after)

@@ -60,7 +60,7 @@ def traced(names, located):
                 "/w/toy/src/Toy.jl": "src/Toy.jl",
                 "array.jl": None,
                 "util.jl": None,
-                "/home/u/.julia/packages/GPUArrays/aB3dE/src/utils.jl": None,
+                "/cache/depots/7/packages/GPUArrays/aB3dE/src/utils.jl": None,
                 "/usr/share/julia/stdlib/v1.12/Test/src/utils.jl": None,
             },
         ),
