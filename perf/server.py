@@ -27,6 +27,7 @@ from tests.support.service import Service, measurement
 from tests.support.standin.server import StandIn
 
 ROUNDS, RUNNERS, IDLE_SECONDS, BURST, SENDERS = 15, 200, 30, 1000, 16
+FIRST_JOB_SECONDS = 5  # the server loads pandas while its first measurement runs
 
 
 def latencies(service, repo, hub):
@@ -42,6 +43,7 @@ def latencies(service, repo, hub):
             service.http.post(f"{service.url}/webhook", content=opened.body, headers=opened.headers)
             lease = asking.result()
         to_runner.append(time.perf_counter() - start)
+        time.sleep(0 if round else FIRST_JOB_SECONDS)
         start = time.perf_counter()
         lease.finish(measurement=result)
         while "regressed" not in "".join(hub.comments(opened.number)):

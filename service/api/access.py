@@ -9,13 +9,16 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPBearer
 from sqlalchemy import ColumnElement, true
 
-from service.builds import attempts
+from service.builds import attempts, signing_in
 from service.builds.context import Context
 from service.store import repositories, tokens
 from service.store.builds import Attempt, Build, Job
 from service.store.columns import MAX_ID
 from service.store.repositories import NotFound, Repo
 from service.store.tokens import Scope, Token
+
+COOKIE = "lockstep_session"
+PAGE_HEADER = "x-lockstep-page"
 
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
 
@@ -49,9 +52,12 @@ def unauthorised(problem: str) -> HTTPException:
 @dataclass(frozen=True)
 class Caller:
     token: Token | None
+    granted: signing_in.Grants | None = None  # for someone who signed in through GitHub
 
     def may(self, scope: Scope, repo: Repo | None = None) -> bool:
         token = self.token
+        if repo and self.granted is not None:
+            return repo.id in self.granted and Token(scope=self.granted[repo.id]).has(scope)
         return token is not None and token.has(scope) and (not repo or token.reaches(repo.id))
 
     def require(self, scope: Scope, repo: Repo | None = None) -> Token:
@@ -76,13 +82,26 @@ class Caller:
         """`sees`, for a query."""
         if not (self.token and self.may(Scope.READ)):
             return ~Repo.private
+        if self.granted is not None:
+            return ~Repo.private | Repo.id.in_(self.granted)
         held_to = self.token.repository_id
         return ~Repo.private | (Repo.id == held_to) if held_to else true()
 
 
-def _caller(context: Server, presented: Presented) -> Caller:
+def require_own_page(request: Request) -> None:
+    """No other site can add a header to a request, as this server grants no CORS preflight."""
+    site = request.headers.get("sec-fetch-site", "same-origin")
+    if PAGE_HEADER not in request.headers or site != "same-origin":
+        raise HTTPException(403, "this request did not come from one of this server's pages")
+
+
+def _caller(context: Server, presented: Presented, request: Request) -> Caller:
     if presented is None:
-        return Caller(None)
+        if COOKIE not in request.cookies:
+            return Caller(None)
+        if request.method not in ("GET", "HEAD"):
+            require_own_page(request)
+        return Caller(*signing_in.rights(context, request.cookies[COOKIE]))
     with context.database.read() as session:
         if token := tokens.find(session, presented):
             return Caller(token)

@@ -6,12 +6,12 @@ import time
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from service.api import bodies
 from service.api.access import LiveAttempt, OwnAttempt, Server, Who
-from service.builds import attempts, dispatch
+from service.builds import attempts, dispatch, reporting
 from service.errors import LockstepError
 from service.protocol.runner import (
     MAX_FILE_BYTES,
@@ -32,7 +32,9 @@ router = APIRouter(prefix="/api", tags=["runner protocol"])
 
 
 @router.post("/runner/lease", response_model=Lease, openapi_extra=bodies.documented(LeaseRequest))
-async def lease(context: Server, who: Who, request: Request) -> Lease | Response:
+async def lease(
+    context: Server, who: Who, request: Request, afterwards: BackgroundTasks
+) -> Lease | Response:
     """Waits for a job that the runner can take. 204 if none came in time."""
     token = who.require(Scope.RUNNER)
     offer = await bodies.message(request, LeaseRequest)
@@ -59,6 +61,8 @@ async def lease(context: Server, who: Who, request: Request) -> Lease | Response
         hung_up.cancel()
     if given is None:
         return Response(status_code=204)
+    if given.spec.kind != "command":
+        afterwards.add_task(reporting.warm_up)
     return await run_in_threadpool(dispatch.with_clone_token, context, given)
 
 

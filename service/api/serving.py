@@ -22,7 +22,7 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise LockstepError(f"cannot listen on {shown}:{port}: {error}") from None
     # Accepted connections inherit this. asyncio sets it only on sockets that it made itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

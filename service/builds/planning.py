@@ -6,7 +6,7 @@ from typing import Any, cast
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.builds import progress
+from service.builds import progress, uploaded
 from service.builds.context import Context, keep
 from service.builds.rules import Rules
 from service.git.mirror import Mirror
@@ -34,7 +34,7 @@ def start(
     message = mirror.message(build.head)
     build.repository_id, build.subject = repo.id, one_line(message.partition("\n")[0])
     try:
-        planned = _plan(mirror, build, message, requested)
+        planned = _plan(context, mirror, build, message, requested)
     except ConfigError as error:
         if requested:
             raise
@@ -50,6 +50,7 @@ def start(
         session.add(build)
         session.flush()
         session.add_all(_job(build, rules, needs_approval) for rules in planned)
+        uploaded.adopt(session, build)
         progress.advance(session, build)
     return build
 
@@ -86,8 +87,13 @@ def trigger_of(build: Build, **details: Any) -> triggers.Trigger:
     )
 
 
-def _plan(mirror: Mirror, build: Build, message: str, requested: Collection[str]) -> list[Rules]:
+def _plan(
+    context: Context, mirror: Mirror, build: Build, message: str, requested: Collection[str]
+) -> list[Rules]:
     head, base = read_config(mirror, build.head), valid_config(mirror, build.base)
+    with context.database.read() as session:
+        if not requested and uploaded.runs_elsewhere(session, build.repository_id, head, base):
+            return []
     if build.base and build.on_main and build.base != mirror.first_parent(build.head):
         message = ""  # the tip's [skip ci] does not speak for the commits that it stands in for
     changed = mirror.changed_paths(build.base, build.head) if build.base else None

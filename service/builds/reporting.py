@@ -1,6 +1,7 @@
 """A build's Report, from what the database holds."""
 
 import functools
+import importlib
 
 from sqlalchemy.orm import Session
 
@@ -43,6 +44,12 @@ def report(context: Context, build_id: int) -> Report:
             notes=list(filter(None, notes)),
         )
         return judging.add_section(context, session, build, current, found)
+
+
+def warm_up() -> None:
+    """Loads what a comparison needs while its job runs, so that its comment does not wait."""
+    for module in ("service.analysis.verdicts", "pandas"):
+        importlib.import_module(module)
 
 
 @functools.lru_cache(maxsize=16)

@@ -1,17 +1,13 @@
 """The server's settings."""
 
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, SecretStr, field_validator
 
-from service.errors import LockstepError
+from service.settings.base import Settings
 
 
-class ServerSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="LOCKSTEP_", env_ignore_empty=True)
-
+class ServerSettings(Settings):
     data_dir: Path = Field(
         default=Path("~/.local/share/lockstep"),
         description="Folder for git mirrors, and for the SQLite database when no URL is set.",
@@ -43,6 +39,13 @@ class ServerSettings(BaseSettings):
     )
     github_app_key: SecretStr | None = Field(
         default=None, description="That App's private key, in PEM form."
+    )
+    github_client_id: str | None = Field(
+        default=None,
+        description="Client id of that App, or of an OAuth app, to sign people in with GitHub.",
+    )
+    github_client_secret: SecretStr | None = Field(
+        default=None, description="That client's secret."
     )
     github_url: str = Field(
         default="https://github.com",
@@ -89,13 +92,3 @@ class ServerSettings(BaseSettings):
     @classmethod
     def _without_final_slash(cls, url: str | None) -> str | None:
         return url and url.rstrip("/")
-
-    @classmethod
-    def load(cls) -> Self:
-        try:
-            return cls()
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise LockstepError(
-                f"LOCKSTEP_{first['loc'][0]}".upper() + f": {first['msg']}"
-            ) from None

@@ -19,14 +19,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from service.api import app, serving
     from service.builds.context import Context
+    from service.settings.server import ServerSettings
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    context = Context.open()
+    context = Context.open(ServerSettings.load(host=arguments.host, port=arguments.port))
     context.github()  # a bad key or URL stops the server here, not each build later
-    settings = context.settings
     application = app.create(context)
-    port = settings.port if arguments.port is None else arguments.port
-    listener, url = serving.listen(arguments.host or settings.host, port)
+    listener, url = serving.listen(context.settings.host, context.settings.port)
     print(f"Listening on {url}", flush=True)
     with suppress(KeyboardInterrupt):  # uvicorn drains, then raises the signal again
         serving.server(application).run([listener])
