@@ -38,22 +38,6 @@ def ranges(spans: list[Span], most: int = MOST_SPANS) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
-def headline(summary: Summary) -> str:
-    """Short plain text that holds nothing from a job."""
-    parts = []
-    if summary.patch and summary.patch.lines:
-        parts.append(f"patch {percentage(summary.patch.percent)}")
-    if summary.unmeasured:
-        parts.append("some changes not measured")
-    if summary.head:
-        delta = "" if summary.delta is None else f" ({_signed(summary.delta)})"
-        parts.append(f"project {percentage(summary.head.percent)}{delta}")
-    parts += [f"{target.name} target missed" for target in summary.targets if target.met is False]
-    if summary.errors:
-        parts.append(f"{plural(len(summary.errors), 'report')} unreadable")
-    return ", ".join(parts) or "no report"
-
-
 def markdown(summary: Summary, budget: int) -> str:
     """The whole section, in at most `budget` characters."""
     parts: list[str] = []
