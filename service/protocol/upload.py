@@ -5,7 +5,6 @@ from typing import Annotated
 from pydantic import Field
 
 from service.analysis.measurement import DEFAULT_THRESHOLD
-from service.git.repository import COMMIT
 from service.protocol.job import Message
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
@@ -13,7 +12,9 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 
 class UploadRequest(Message, extra="forbid"):
     job: Name = Field(description="Names the job, with its matrix cell if it has one")
-    commit: str = Field(pattern=f"^({COMMIT.pattern})$", description="The whole SHA that was run")
+    commit: str = Field(
+        pattern="^[0-9a-f]{40}([0-9a-f]{24})?$", description="The whole SHA that was run"
+    )
     branch: Name | None = None
     pull_request: int | None = Field(None, ge=1, lt=2**31)
     target: Name | None = Field(None, description="The branch to compare with. Default: main")
