@@ -70,7 +70,7 @@ def load(
             where = _device(session, repo, label) if device is None else device
             track = history.hold_track(session, repo.id, label, where, importing=True)
             counts[label] = history.add(session, track, list(by_commit.values())), len(by_commit)
-            tasks.request(session, "examine", track.id, repo.id, delay=60)  # should we be stopped
+            tasks.request(session, "examine", track.id, repo.id)  # in case this is stopped
             tracks.append(track)
     for track in tracks:
         examining.examine(context, str(track.id))
