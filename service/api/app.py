@@ -57,6 +57,8 @@ def create(context: Context) -> FastAPI:
     # The stock documentation pages load their scripts from another site.
     app = FastAPI(title="Lockstep", lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.context, app.state.room = context, room
+    # A burst queues in order, and leaves the threads and connections to runners and readers.
+    app.state.webhook_turns = asyncio.Semaphore(2)
     for found in pkgutil.iter_modules(service.api.__path__):
         module = importlib.import_module(f"service.api.{found.name}")
         if hasattr(module, "router"):

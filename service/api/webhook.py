@@ -21,7 +21,8 @@ async def receive(context: Server, request: Request) -> dict[str, str]:
     """Stores a signed delivery, to be acted on afterwards."""
     signed = "x-hub-signature-256" in request.headers
     body = await bodies.read(request, webhook.MAX_BODY) if signed else b""
-    return {"status": await run_in_threadpool(_store, context, request.headers, body)}
+    async with request.app.state.webhook_turns:
+        return {"status": await run_in_threadpool(_store, context, request.headers, body)}
 
 
 def _store(context: Context, headers: Mapping[str, str], body: bytes) -> str:

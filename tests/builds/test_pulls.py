@@ -6,9 +6,9 @@ from tests.support.service import measurement
 
 
 def test_each_push_is_compared_with_the_merge_base(server, repo):
-    hub = project(server, repo, BENCH)
-    forked_at = repo.git("rev-parse", "main")
+    forked_at = repo.commit({"lockstep.toml": BENCH})
     repo.commit({"faster": "main moves on"})
+    hub = server.add(repo)
     branch(repo, start=forked_at)
     number = server.deliver(hub.open_pull("change")).number
     runner = server.scripted()

@@ -8,7 +8,8 @@
         number = service.deliver(hub.open_pull("branch")).number
         assert "regressed" in service.final_comment(hub, number)
 
-The server starts on first use, so set `service.env[...]` before that. It runs on SQLite, unless
+The server starts on first use, so set `service.env[...]` before that. As it starts, it builds
+whatever was pushed or opened since `add`, with or without a delivery. It runs on SQLite, unless
 the test is marked with `on_postgres` or `on_both` from tests.support.postgres.
 """
 
