@@ -68,10 +68,16 @@ def create(context: Context) -> FastAPI:
     return app
 
 
-async def _refuse(_: Request, error: Exception) -> JSONResponse:
+def describe(error: Exception) -> tuple[int, str]:
+    """The HTTP status and the message for an error of one of the kinds in STATUSES."""
     status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
     detail = str(error)
     if isinstance(error, RequestValidationError):
         problems = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()[:5]]
         detail = "; ".join(f"{place or 'body'}: {problem}" for place, problem in problems)
-    return JSONResponse({"detail": detail[:4000].encode(errors="replace").decode()}, status)
+    return status, detail[:4000].encode(errors="replace").decode()
+
+
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
+    status, detail = describe(error)
+    return JSONResponse({"detail": detail}, status)
