@@ -59,7 +59,7 @@ def changed(session: Session, build: Build, delay: float = 0) -> None:
     if build.schedule:
         tasks.request(session, "issue", f"{repository_id}/{build.schedule}", repository_id, delay)
     if build.state != BuildState.OPEN:
-        tasks.request(session, "conclude", build.id, repository_id)
+        tasks.request(session, "conclude", build.id, repository_id, delay)
         if build.on_main:
             tasks.hasten(session, "main", repository_id)
 

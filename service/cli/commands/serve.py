@@ -1,6 +1,7 @@
 """Run the server: webhook, job queue, reports and API."""
 
 import argparse
+import gc
 import logging
 from contextlib import suppress
 
@@ -26,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     context.github()  # a bad key or URL stops the server here, not each build later
     application = app.create(context)
     listener, url = serving.listen(context.settings.host, context.settings.port)
+    gc.freeze()  # or each full collection walks every imported module, in some request's time
     print(f"Listening on {url}", flush=True)
     with suppress(KeyboardInterrupt):  # uvicorn drains, then raises the signal again
         serving.server(application).run([listener])
