@@ -39,7 +39,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     return {
         "headline": benchmarks.headline(comparison),
         "notes": benchmarks.notes(comparison),
-        "benchmarks": [asdict(row) | benchmarks.record(row) for row in comparison.rows],
+        "benchmarks": [vars(row) | benchmarks.record(row) for row in comparison.rows],
         "environment": asdict(comparison.environment),
         "differences": [asdict(each) for each in comparison.differences],
         "conditions": asdict(comparison.conditions),
