@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("repository_id", sa.Integer, nullable=False),
         sa.Column("position", sa.Integer, nullable=False),
         sa.Column("commit", sa.Text, nullable=False),
+        sa.Column("parent", sa.Text, nullable=True),
         sa.Column("subject", sa.Text, nullable=False),
         sa.Column("committed_at", sa.Double, nullable=False),
         sa.ForeignKeyConstraint(
@@ -45,6 +46,7 @@ def upgrade() -> None:
         sa.Column("job", sa.Text, nullable=False),
         sa.Column("device", sa.Text, nullable=False),
         sa.Column("imported", sa.Boolean, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
         sa.ForeignKeyConstraint(
             ["repository_id"],
             ["repositories.id"],

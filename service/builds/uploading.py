@@ -30,6 +30,8 @@ from service.store.uploads import Upload
 
 File = tuple[str, bytes]
 
+PUBLISH_DELAY = 0.05  # seconds, so that the reply does not wait behind the verdicts
+
 
 @dataclass(frozen=True)
 class Accepted:
@@ -122,7 +124,9 @@ def accept(
             recording.add(session, job, entry)
         if build.state != BuildState.OPEN:
             build.conclusion = "pending"
-        (progress.advance if dropped else progress.changed)(session, build)
+        if dropped:
+            progress.advance(session, build)
+        progress.changed(session, build, PUBLISH_DELAY)
         if build.is_baseline:
             _serve_later_builds(session, job)
     return Accepted(build.id, job.id, recorded, notes)
@@ -167,13 +171,7 @@ def _build_for(
     )
     may_be_main = not asked.pull_request and asked.branch in (None, repo.main_branch)
     if may_be_main and (place := line.locate(context, repo, asked.commit)):
-        with context.database.read() as session:
-            parent = session.get(MainCommit, (repo.id, place.position - 1))
-        build.branch, build.subject, build.base = (
-            repo.main_branch,
-            place.subject,
-            parent.commit if parent else None,
-        )
+        build.branch, build.subject, build.base = repo.main_branch, place.subject, place.parent
         build.trusted = build.on_main = True
         return build, place, build.base
 

@@ -39,6 +39,9 @@ class Track(Table):
     job: Mapped[str]  # its label
     device: Mapped[str]  # empty where the results do not say
     imported: Mapped[bool]  # wholly, so the job's next run continues it on whatever device
+    revision: Mapped[int] = mapped_column(
+        default=0
+    )  # rises whenever its runs or their order change
 
 
 class Series(Table):
@@ -124,6 +127,7 @@ def hold_track(
     """Found or made, and locked: slots are given out by one writer at a time."""
     key = {"repository_id": repository_id, "job": job, "device": device[:MAX_DEVICE]}
     locked = select(Track).filter_by(**key).with_for_update(key_share=True)
+    locked = locked.execution_options(populate_existing=True)
     if (track := session.scalar(locked)) is None:
         waiting = update(Track).filter_by(**key | {"device": "", "imported": True})
         if importing or not session.scalar(waiting.values(key).returning(Track.id)):
@@ -164,6 +168,7 @@ def add(session: Session, track: Track, entries: Sequence[Entry]) -> int:
             connection.execute(ADD_BLOCK, blocks)
         added += 1
     slots.save()
+    track.revision += added
     return added
 
 

@@ -17,6 +17,7 @@ class MainCommit(Table):
     repository_id: Mapped[int] = owner("repositories", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)  # the root's is zero
     commit: Mapped[str]
+    parent: Mapped[str | None]
     subject: Mapped[str]
     committed_at: Mapped[float]
 

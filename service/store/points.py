@@ -1,14 +1,16 @@
 """Reading history: tracks, their series, and tables of points."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import ColumnElement, LargeBinary, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from service.analysis.environment import Environment
-from service.analysis.series import CELL, MISSING, Points, interleave
+from service.analysis.series import CELL, MISSING, Integers, Points, interleave
 from service.store.history import BLOCK, Block, Series, StoredEnvironment, StoredRun, Track
 
 ORDER = tuple_(StoredRun.position, StoredRun.id)
@@ -20,6 +22,9 @@ COLUMNS = {
     StoredRun.committed_at: float,
     StoredRun.environment_id: np.int64,
 }
+LONG = 1000  # runs
+MOST_REMEMBERED = 16  # tracks
+_REMEMBERED: WeakKeyDictionary[object, dict[int, tuple[int | None, Points]]] = WeakKeyDictionary()
 
 
 def tracks(session: Session, repository_id: int, job: str | None = None) -> list[Track]:
@@ -48,39 +53,23 @@ def read(
         for slot, new in session.execute(renamed.where(Series.renamed_to.is_not(None)))
         if new in slots
     }
-    runs = (
-        select(*COLUMNS)
-        .where(StoredRun.track_id == track_id, StoredRun.position.is_not(None), *where)
-        .order_by(StoredRun.position.desc(), StoredRun.id.desc())
-        .limit(last)
-    )
-    wanted = sorted({*slots, *former})
-    blocks = sorted({slot // BLOCK for slot in wanted})
-    connection = session.connection()
-    if len(blocks) == 1:  # one query then, and only the bytes that are needed
-        first, width = wanted[0], wanted[-1] - wanted[0] + 1
-        start, size = first % BLOCK * CELL.itemsize + 1, width * CELL.itemsize
-        part = func.substr(Block.cells, start, size, type_=LargeBinary)
-        its_block = (Block.run_id == StoredRun.id) & (Block.number == blocks[0])
-        *columns, parts = _transposed(
-            connection.execute(runs.add_columns(part).outerjoin(Block, its_block)), len(COLUMNS) + 1
-        )
-        gap = MISSING.tobytes() * width
-        found = np.frombuffer(b"".join([each or gap for each in parts]), CELL).reshape(-1, width)
-        places = {slot: slot - first for slot in wanted}
+    ours = StoredRun.track_id == track_id, StoredRun.position.is_not(None), *where
+    if where or (last is not None and last < LONG):
+        runs = _runs(session.connection(), ours, last)
     else:
-        columns = _transposed(connection.execute(runs), len(COLUMNS))
-        found = _blocks(session, runs.with_only_columns(StoredRun.id), columns[0], blocks)
-        starts = {number: place * BLOCK for place, number in enumerate(blocks)}
-        places = {slot: starts[slot // BLOCK] + slot % BLOCK for slot in wanted}
-
-    cells = np.full((len(found), len(series)), MISSING)
-    cells[:, list(slots.values())] = found[:, [places[slot] for slot in slots]]
-    for slot, column in former.items():
-        gaps = np.isnan(cells["value"][:, column])
-        cells[gaps, column] = found[gaps, places[slot]]
-    arrays = [np.array(each, kind) for each, kind in zip(columns, COLUMNS.values(), strict=True)]
-    return Points(*arrays, cells)  # type: ignore[call-arg]
+        revision = session.scalar(select(Track.revision).filter_by(id=track_id))
+        runs = _all_runs(session, track_id, revision).rows(slice(-last if last else 0, None))
+    cells = np.full((len(runs), len(series)), MISSING)
+    if len(runs) and slots:
+        wanted = [*slots, *former]
+        since = (int(runs.positions[0]), int(runs.runs[0])) <= ORDER
+        chosen = select(StoredRun.id).where(*ours, since)
+        found = _cells(session, chosen, runs.runs, np.array(wanted))
+        cells[:, list(slots.values())] = found[:, : len(slots)]
+        for place, column in enumerate(former.values(), len(slots)):
+            gaps = np.isnan(cells["value"][:, column])
+            cells[gaps, column] = found[gaps, place]
+    return replace(runs, cells=cells)
 
 
 def on_every_device(
@@ -101,23 +90,48 @@ def on_every_device(
 
 
 def environments(session: Session, ids: Iterable[int]) -> dict[int, Environment]:
+    if not (ids := set(ids)):
+        return {}
     stored = select(StoredEnvironment.id, StoredEnvironment.environment)
-    return dict(session.execute(stored.where(StoredEnvironment.id.in_(set(ids)))).tuples().all())
+    return dict(session.execute(stored.where(StoredEnvironment.id.in_(ids))).tuples().all())
 
 
-def _transposed(result: Any, width: int) -> list[Sequence[Any]]:
-    """The columns, oldest run first."""
-    return list(zip(*result.all()[::-1], strict=True)) or [()] * width
+def _runs(connection: Connection, where: Iterable[ColumnElement[bool]], last: int | None) -> Points:
+    newest = select(*COLUMNS).where(*where).order_by(StoredRun.position.desc(), StoredRun.id.desc())
+    rows = connection.execute(newest.limit(last)).all()[::-1]
+    columns = list(zip(*rows, strict=True)) or [()] * len(COLUMNS)
+    arrays: Any = map(np.array, columns, COLUMNS.values())
+    return Points(*arrays, cells=np.empty((len(rows), 0), CELL))
 
 
-def _blocks(session: Session, runs: Any, run_ids: Sequence[int], numbers: list[int]) -> Any:
-    rows = {run_id: row for row, run_id in enumerate(run_ids)}
-    places = {number: place for place, number in enumerate(numbers)}
-    found = np.full((len(rows), len(numbers), BLOCK), MISSING)
-    raw = found.view(np.uint8)
-    stored = select(Block.run_id, Block.number, Block.cells)
-    stored = stored.where(Block.run_id.in_(runs), Block.number.in_(numbers))
-    for run_id, number, cells in session.connection().execute(stored):
-        if run_id in rows:  # else it was added between the two queries
-            raw[rows[run_id], places[number]] = np.frombuffer(cells, np.uint8)
-    return found.reshape(len(rows), len(numbers) * BLOCK)
+def _all_runs(session: Session, track_id: int, revision: int | None) -> Points:
+    """Every series of a track has the same runs, and they take longer to fetch than its values."""
+    remembered = _REMEMBERED.setdefault(session.get_bind(), {})
+    of_revision, runs = remembered.get(track_id, (None, None))
+    if runs is None or of_revision != revision:
+        ours = StoredRun.track_id == track_id, StoredRun.position.is_not(None)
+        runs = _runs(session.connection(), ours, None)
+        if len(remembered) >= MOST_REMEMBERED:
+            remembered.clear()
+        remembered[track_id] = revision, runs
+    return runs
+
+
+def _cells(session: Session, chosen: Select[int], run_ids: Integers, slots: Integers) -> Any:
+    """A table of runs by slots. Of each block it fetches only the part that holds some."""
+    numbers, first = np.unique(slots // BLOCK), int((slots % BLOCK).min())
+    width = int((slots % BLOCK).max()) - first + 1
+    start, size = first * CELL.itemsize + 1, width * CELL.itemsize
+    stored = select(Block.run_id, Block.number, func.substr(Block.cells, start, size))
+    stored = stored.where(Block.run_id.in_(chosen), Block.number.in_(numbers.tolist()))
+    table = np.full((len(run_ids), len(numbers), width), MISSING)
+    with session.connection().execute(stored) as result:
+        rows = result.cursor.fetchall()  # wrapping 10,000 rows takes as long as fetching them
+    if rows:
+        ids, blocks = (np.array([row[column] for row in rows]) for column in (0, 1))
+        parts = np.frombuffer(b"".join([row[2] for row in rows]), CELL).reshape(-1, width)
+        order = np.argsort(run_ids)
+        places = order[np.searchsorted(run_ids, ids, sorter=order) % len(order)]
+        known = run_ids[places] == ids  # else it was added between the two queries
+        table[places[known], np.searchsorted(numbers, blocks[known])] = parts[known]
+    return table[:, np.searchsorted(numbers, slots // BLOCK), slots % BLOCK - first]

@@ -28,13 +28,15 @@ CELLS_AT_ONCE = 2_000_000
 def examine(context: Context, key: str) -> None:
     with context.database.read() as session:
         track = session.get(Track, int(key))
-        ours = select(StoredRun).filter_by(track_id=int(key)).where(StoredRun.position.is_not(None))
-        new = session.scalars(ours.filter_by(examined=False).with_only_columns(StoredRun.id)).all()
+        waiting = select(StoredRun.id, StoredRun.position).filter_by(
+            track_id=int(key), examined=False
+        )
+        new = {id: position for id, position in session.execute(waiting) if position is not None}
     if track is None or not new:
         return
     _follow_settings(context, track)
     with context.database.read() as session:
-        search = _Search.over(session, track, set(new))
+        search = _Search.over(session, track, set(new), min(new.values()))
         found = list(search.steps())
     with context.database.write() as session:
         session.get_one(Track, track.id, with_for_update={"key_share": True})
@@ -86,11 +88,8 @@ class _Search:
     outdated: list[int]  # steps that a late run may have made wrong
 
     @classmethod
-    def over(cls, session: Session, track: Track, new: set[int]) -> "_Search":
+    def over(cls, session: Session, track: Track, new: set[int], first: int) -> "_Search":
         ours = StoredRun.track_id == track.id
-        first = session.scalar(
-            select(func.min(StoredRun.position)).where(ours, ~StoredRun.examined)
-        )
         earlier = select(StoredRun.position).where(ours, StoredRun.position < first)
         window = earlier.order_by(StoredRun.position.desc()).limit(steps.STRIDE)
         start = [first, *session.scalars(window)][-1] or 0

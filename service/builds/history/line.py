@@ -70,13 +70,21 @@ def _store(
     old = session.scalars(stored.order_by(MainCommit.position)).all()
     kept = next((i for i, each in enumerate(new) if old[i : i + 1] != [each[0]]), len(new))
     start, new = start + kept, new[kept:]
+    tracks = update(Track).filter_by(repository_id=repo.id)
+    session.execute(tracks.values(revision=Track.revision + 1))
     if len(old) > kept:  # their results are kept, and return if the commits do
         session.execute(delete(MainCommit).where(ours, MainCommit.position >= start))
         session.execute(delete(Release).filter_by(repository_id=repo.id))
         session.execute(runs.where(StoredRun.position >= start).values(position=None))
     rows = [
-        {"position": position, "commit": commit, "committed_at": time, "subject": subject}
-        for position, (commit, _, time, subject) in enumerate(new, start)
+        {
+            "position": position,
+            "commit": commit,
+            "parent": parent or None,
+            "committed_at": time,
+            "subject": subject,
+        }
+        for position, (commit, parent, time, subject) in enumerate(new, start)
     ]
     if rows:
         session.execute(insert(session, MainCommit).values(repository_id=repo.id), rows)

@@ -23,7 +23,7 @@ from service.formats.results import (
 )
 
 MAX_BYTES = 256 * 2**20
-MAX_BENCHMARKS = 100_000
+MAX_BENCHMARKS = 20_000
 MAX_NAME = 2000
 # Those with a marker of their own come before those known only by their shape.
 READERS = (own, julia, pytest_benchmark, nvbench, google, asv, hyperfine, custom, bencher)
