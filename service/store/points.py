@@ -100,8 +100,8 @@ def _runs(connection: Connection, where: Iterable[ColumnElement[bool]], last: in
     newest = select(*COLUMNS).where(*where).order_by(StoredRun.position.desc(), StoredRun.id.desc())
     rows = connection.execute(newest.limit(last)).all()[::-1]
     columns = list(zip(*rows, strict=True)) or [()] * len(COLUMNS)
-    arrays: Any = map(np.array, columns, COLUMNS.values())
-    return Points(*arrays, cells=np.empty((len(rows), 0), CELL))
+    arrays: Any = [*map(np.array, columns, COLUMNS.values()), np.empty((len(rows), 0), CELL)]
+    return Points(*arrays)
 
 
 def _all_runs(session: Session, track_id: int, revision: int | None) -> Points:
