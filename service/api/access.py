@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPBearer
 from sqlalchemy import ColumnElement, true
 
+from service.api.rates import spend
 from service.builds import attempts, signing_in
 from service.builds.context import Context
 from service.store import repositories, tokens
@@ -67,9 +68,9 @@ class Caller:
             raise HTTPException(403, f"this needs a token with the {scope} scope here")
         return self.token
 
-    def require_admin(self) -> Token:
+    def require_admin(self, scope: Scope = Scope.ADMIN) -> Token:
         """Of the whole server."""
-        token = self.require(Scope.ADMIN)
+        token = self.require(scope)
         if token.repository_id:
             raise HTTPException(403, "this needs a token that is not held to one repository")
         return token
@@ -96,19 +97,26 @@ def require_own_page(request: Request) -> None:
 
 
 def _caller(context: Server, presented: Presented, request: Request) -> Caller:
-    if presented is None:
-        if COOKIE not in request.cookies:
-            return Caller(None)
+    caller = Caller(None)
+    if presented is not None:
+        with context.database.read() as session:
+            caller = Caller(tokens.find(session, presented))
+    elif COOKIE in request.cookies:
         if request.method not in ("GET", "HEAD"):
             require_own_page(request)
-        return Caller(*signing_in.rights(context, request.cookies[COOKIE]))
-    with context.database.read() as session:
-        if token := tokens.find(session, presented):
-            return Caller(token)
-    raise unauthorised("this token is unknown or revoked")
+        caller = Caller(*signing_in.rights(context, request.cookies[COOKIE]))
+    spend(request, caller.token)
+    if presented is not None and caller.token is None:
+        raise unauthorised("this token is unknown or revoked")
+    return caller
+
+
+async def _by_address(request: Request) -> None:
+    spend(request)
 
 
 Who = Annotated[Caller, Depends(_caller)]
+Throttled = Depends(_by_address)  # the request rate, for a route that does not take `Who`
 
 
 def repo_for(context: Context, who: Caller, name: str, scope: Scope = Scope.READ) -> Repo:
@@ -144,10 +152,12 @@ def _job(context: Server, who: Who, job_id: Id) -> Job:
     raise NotFound(f"there is no job {job_id}, or it needs a token that may read it")
 
 
-def _attempt(context: Server, presented: Presented) -> Attempt:
+def _attempt(context: Server, presented: Presented, request: Request) -> Attempt:
     with context.database.read() as session:
         if attempt := presented and attempts.find(session, presented):
+            request.state.caller, request.state.job = attempt.runner, attempt.job_id
             return attempt
+    spend(request)
     raise unauthorised("this needs the token of a lease")
 
 

@@ -13,8 +13,12 @@ from sqlalchemy.exc import NoResultFound
 from starlette.requests import ClientDisconnect
 
 import service.api
+from service.api import bodies
+from service.api.metrics import Metrics
+from service.api.observing import Observed
+from service.api.rates import Rates
 from service.api.waiting import WaitingRoom
-from service.builds import watching
+from service.builds import retention, watching
 from service.builds.attempts import Stale, TooLarge
 from service.builds.context import Context
 from service.builds.handlers import HANDLERS
@@ -40,14 +44,18 @@ STATUSES: dict[type[Exception], int] = {
 
 
 def create(context: Context) -> FastAPI:
-    room = WaitingRoom(context)
+    room, metrics = WaitingRoom(context), Metrics(context.database)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         watching.begin(context)
+        retention.begin(context)
         worker = Worker(context, HANDLERS)
         worker.start()
         matching = asyncio.create_task(room.run())
+        app.state.is_alive = lambda: (
+            not matching.done() and all(loop.is_alive() for loop in worker.loops)
+        )
         try:
             yield
         finally:
@@ -56,7 +64,10 @@ def create(context: Context) -> FastAPI:
 
     # The stock documentation pages load their scripts from another site.
     app = FastAPI(title="Lockstep", lifespan=lifespan, docs_url=None, redoc_url=None)
-    app.state.context, app.state.room = context, room
+    app.state.context, app.state.room, app.state.metrics = context, room, metrics
+    app.state.rates = Rates(context.settings.requests_per_minute)
+    app.state.large_bodies = asyncio.Semaphore(bodies.LARGE_AT_ONCE)
+    app.add_middleware(Observed, metrics=metrics)
     # A burst queues in order, and leaves the threads and connections to runners and readers.
     app.state.webhook_turns = asyncio.Semaphore(2)
     for found in pkgutil.iter_modules(service.api.__path__):
@@ -78,6 +89,7 @@ def describe(error: Exception) -> tuple[int, str]:
     return status, detail[:4000].encode(errors="replace").decode()
 
 
-async def _refuse(_: Request, error: Exception) -> JSONResponse:
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
     status, detail = describe(error)
+    request.state.detail = detail  # for the log
     return JSONResponse({"detail": detail}, status)

@@ -50,7 +50,7 @@ async def advertise(
 
 @router.post("/git-upload-pack")
 async def upload_pack(mirror: MirrorPath, request: Request) -> StreamingResponse:
-    body = await bodies.read(request, MAX_REQUEST_BYTES)
+    body = await bodies.read(request, MAX_REQUEST_BYTES, "gzip")
     if request.headers.get("content-encoding") == "gzip":
         unzip = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
         try:

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from service.api import bodies
-from service.api.access import Caller, Server
+from service.api.access import Caller, Server, Throttled
 from service.builds.context import APP, Context
 from service.errors import LockstepError
 from service.github import manifest
@@ -20,7 +20,7 @@ PENDING = "github-app-setup"  # remembered: the digest of the state that GitHub 
 VALID_SECONDS = 3600
 HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
 
-router = APIRouter(prefix="/setup/github", include_in_schema=False)
+router = APIRouter(prefix="/setup/github", include_in_schema=False, dependencies=[Throttled])
 
 
 @router.get("")

@@ -56,6 +56,7 @@ class AttemptView(View):
     ending: str | None
     message: str
     log_size: int
+    log_expired: bool
     started_at: float
     finished_at: float | None
 

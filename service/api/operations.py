@@ -1,6 +1,10 @@
-"""What an operator watches: health, runners, and work that keeps failing."""
+"""What an operator watches: health, metrics, runners, and work that keeps failing."""
 
-from fastapi import APIRouter
+import tempfile
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 from sqlalchemy import select
 
 from service.api.access import Server, Who
@@ -10,6 +14,7 @@ from service.protocol.runner import LeaseRequest
 from service.store import queue
 from service.store.deliveries import Delivery
 from service.store.tasks import Task
+from service.store.tokens import Scope
 
 MOST_TASKS = 1000
 
@@ -33,12 +38,36 @@ class TaskView(View):
     held_until: float
 
 
+def require_serving(request: Request) -> None:
+    if request.app.state.room.closing:
+        raise HTTPException(503, "this server is shutting down")
+
+
 @router.get("/health")
-def health(context: Server) -> dict[str, str]:
-    """503 while the database cannot be reached."""
-    with context.database.read() as session:
-        session.execute(select(1))
+async def health(request: Request) -> dict[str, str]:
+    """503 if only a restart can help. It asks nothing of the database."""
+    if not request.app.state.is_alive():
+        raise HTTPException(503, "a background loop has died; restart this server")
     return {"status": "ok"}
+
+
+@router.get("/ready")
+def ready(context: Server, request: Request) -> dict[str, str]:
+    """503 while the server drains, or cannot reach its database or write to its disk."""
+    require_serving(request)
+    with context.database.read() as session:
+        session.execute(select(Task.kind).limit(1))
+    with tempfile.TemporaryFile(buffering=0, dir=context.settings.data_dir) as probe:
+        probe.write(b"ready")
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(who: Who, request: Request) -> Response:
+    """For Prometheus. They name private repositories, so they need a token."""
+    who.require_admin(Scope.METRICS)
+    text = generate_latest(request.app.state.metrics.registry)
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/api/runners")

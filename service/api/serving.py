@@ -8,7 +8,8 @@ from fastapi import FastAPI
 
 from service.errors import LockstepError
 
-DRAIN_SECONDS = 10
+GRACE_SECONDS = 10  # for requests in hand, once the server has stopped listening
+MAX_HEADER_BYTES = 64 * 1024  # with the URL
 
 
 class Server(uvicorn.Server):
@@ -30,6 +31,7 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def server(app: FastAPI) -> Server:
+    settings = app.state.context.settings
     config = uvicorn.Config(
         app,
         loop="asyncio",  # left to itself, uvicorn picks by what else is installed
@@ -40,6 +42,9 @@ def server(app: FastAPI) -> Server:
         server_header=False,
         backlog=2048,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        forwarded_allow_ips=settings.trusted_proxies,
+        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
     )
     return Server(config)

@@ -1,6 +1,8 @@
 """Results, test reports and coverage from another CI."""
 
-from typing import Annotated
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -19,6 +21,7 @@ from service.store.tokens import Scope
 router = APIRouter(prefix="/api", tags=["history"])
 
 MOST_FILES = 1000
+HOW = "send the files as multipart/form-data, each in a field named `file`"
 FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
 FORM = {"schema": {"type": "object", "properties": {"file": FILES}, "required": ["file"]}}
 
@@ -38,23 +41,32 @@ async def upload(
 ) -> uploading.Accepted:
     """One job's files, each told apart by its content. Safe to repeat."""
     repo = await run_in_threadpool(repo_for, context, who, f"{owner}/{name}", Scope.UPLOAD)
-    by, files = who.require(Scope.UPLOAD).name, await _files(request)
-    return await run_in_threadpool(uploading.accept, context, repo, by, asked, files)
+    by = who.require(Scope.UPLOAD).name
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise LockstepError(HOW)
+    async with bodies.spooled(request, MAX_BYTES) as body:
+        files = await _files(request, body)
+        return await run_in_threadpool(uploading.accept, context, repo, by, asked, files)
 
 
-async def _files(request: Request) -> list[uploading.File]:
+async def _files(request: Request, body: IO[bytes]) -> list[uploading.File]:
     """Not a form parameter, which FastAPI would read before it checked the token."""
-    files = []
-    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        body = bodies.stream(request, MAX_BYTES)
-        try:
-            form = await MultiPartParser(request.headers, body, max_files=MOST_FILES).parse()  # type: ignore[arg-type]
-        except (MultiPartException, ValueError) as error:
-            raise LockstepError(f"the form cannot be read: {error}") from None
-        for each in form.getlist("file"):
-            if isinstance(each, UploadFile):
-                files.append((one_line(each.filename or "file"), await each.read()))
-        await form.close()
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        while chunk := body.read(2**16):
+            yield chunk
+            await asyncio.sleep(0)  # parsing runs on the event loop
+
+    try:
+        form = await MultiPartParser(request.headers, chunks(), max_files=MOST_FILES).parse()
+    except (MultiPartException, ValueError) as error:
+        raise LockstepError(f"the form cannot be read: {error}") from None
+    files = [
+        (one_line(each.filename or "file"), await each.read())
+        for each in form.getlist("file")
+        if isinstance(each, UploadFile)
+    ]
+    await form.close()
     if not files:
-        raise LockstepError("send the files as multipart/form-data, each in a field named `file`")
+        raise LockstepError(HOW)
     return files

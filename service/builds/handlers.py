@@ -1,6 +1,6 @@
 """Each kind of task, and the function that does it."""
 
-from service.builds import downstream, inbox, publishing, pushes, schedules, watching
+from service.builds import downstream, inbox, publishing, pushes, retention, schedules, watching
 from service.builds.history import alerting, bisecting, examining, recording
 from service.builds.worker import Handler
 
@@ -19,6 +19,7 @@ HANDLERS: dict[str, Handler] = {
     "main": pushes.resume_main,
     "record": recording.record,
     "redeliver": watching.redeliver,
+    "retention": retention.sweep,
     "schedules": schedules.run_due,
     "watch": watching.watch,
 }

@@ -49,7 +49,8 @@ class Client:
             return response
         ours = response.headers.get("content-type") == "application/json"
         problem = response.json().get("detail") if ours else None
-        kind = Unreachable if response.is_server_error else LockstepError
+        passing = response.is_server_error or response.status_code in (408, 429)
+        kind = Unreachable if passing else LockstepError
         raise kind(problem or f"{self.url} answered {response.status_code}")
 
     def items(self, path: str | None) -> Iterator[Any]:

@@ -8,6 +8,7 @@ import orjson
 
 from service.analysis.coverage.lines import Branches, Reading
 from service.errors import LockstepError
+from service.formats import bounds
 
 START = re.compile(
     rb'\s*+\{.*?"(?:(?:executed|missing)_lines"\s*:\s*[\[\d]'
@@ -17,6 +18,7 @@ START = re.compile(
 
 
 def read(data: bytes) -> Reading:
+    bounds.check_json(data)
     try:
         files = orjson.loads(data)["files"].items()
     except orjson.JSONDecodeError as error:

@@ -1,6 +1,7 @@
 """The server's settings."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
@@ -82,6 +83,41 @@ class ServerSettings(Settings):
     workers: int = Field(
         default=8, ge=2, le=64, description="Threads that plan builds and publish reports."
     )
+    requests_per_minute: int = Field(
+        default=6000,
+        ge=0,
+        description="For each token, or each address without one; 0 for no limit. Runners and "
+        "webhooks are never limited.",
+    )
+    trusted_proxies: str = Field(
+        default="127.0.0.1,::1",
+        description="Addresses or networks, separated by commas, whose `X-Forwarded-For` and "
+        "`X-Forwarded-Proto` are believed.",
+    )
+    drain_seconds: int = Field(
+        default=0,
+        ge=0,
+        le=3600,
+        description="How long a stopping server goes on answering, with `/ready` at 503, so that "
+        "a load balancer can notice.",
+    )
+    log_format: Literal["json", "text"] | None = Field(
+        default=None, description="`json` or `text`. Unset: text on a terminal, otherwise JSON."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="`debug`, `info`, `warning` or `error`."
+    )
+    keep_logs_days: float = Field(
+        default=90, ge=0, description="A job's log is deleted this long after it ends; 0 for never."
+    )
+    keep_artifacts_days: float = Field(
+        default=90, ge=0, description="The same for its files. Results are never deleted."
+    )
+
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: str | None) -> str | None:
+        return word and word.strip().lower()
 
     @field_validator("data_dir")
     @classmethod

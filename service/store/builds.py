@@ -6,7 +6,7 @@ Rows are locked in that order, and every change to a job but a lease locks its b
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Index, UniqueConstraint, select
+from sqlalchemy import Index, UniqueConstraint, false, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from service.analysis.environment import Environment
@@ -147,6 +147,7 @@ class Attempt(Table):
     ending: Mapped[str | None]  # a runner's Ending, or "lost"
     message: Mapped[str] = mapped_column(default="")
     log_size: Mapped[int] = mapped_column(default=0)
+    log_expired: Mapped[bool] = mapped_column(server_default=false())  # a notice stands in for it
     started_at: Mapped[Now]
     finished_at: Mapped[float | None]
 

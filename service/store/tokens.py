@@ -16,12 +16,13 @@ class Scope(StrEnum):
     UPLOAD = "upload"  # send results from another CI
     READ = "read"  # see private repositories
     WRITE = "write"  # read and upload; submit, re-run, cancel, approve and accept
-    ADMIN = "admin"  # write; see runners and tasks; create the GitHub App
+    METRICS = "metrics"  # read /metrics, and nothing else
+    ADMIN = "admin"  # write and metrics; see runners and tasks; create the GitHub App
 
 
 INCLUDED = {
     Scope.WRITE: {Scope.READ, Scope.UPLOAD},
-    Scope.ADMIN: {Scope.READ, Scope.UPLOAD, Scope.WRITE},
+    Scope.ADMIN: {Scope.READ, Scope.UPLOAD, Scope.WRITE, Scope.METRICS},
 }
 
 

@@ -11,7 +11,7 @@ from service.analysis.coverage.lines import Totals, spans
 from service.analysis.tests import counts
 from service.cli.main import FINE
 from service.cli.result_options import add_result_options
-from service.formats import coverage, tests
+from service.formats import bounds, coverage, tests
 from service.formats.detect import kind_of
 from service.reports.coverage import ranges
 
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    data, name = arguments.file.read_bytes(), str(arguments.file)
+    data, name = bounds.read_file(arguments.file, coverage.MAX_BYTES), str(arguments.file)
     match kind := kind_of(data, name):
         case "coverage":
             found = _coverage(data, name)

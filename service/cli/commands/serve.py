@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import logging
 from contextlib import suppress
 
 from service.cli.main import FINE
@@ -18,17 +17,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from service.api import app, serving
+    from service.api import app, logs, serving
     from service.builds.context import Context
     from service.settings.server import ServerSettings
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    context = Context.open(ServerSettings.load(host=arguments.host, port=arguments.port))
+    settings = ServerSettings.load(host=arguments.host, port=arguments.port)
+    logs.configure(settings)
+    context = Context.open(settings)
     context.github()  # a bad key or URL stops the server here, not each build later
     application = app.create(context)
-    listener, url = serving.listen(context.settings.host, context.settings.port)
+    listener, url = serving.listen(settings.host, settings.port)
     gc.freeze()  # or each full collection walks every imported module, in some request's time
     print(f"Listening on {url}", flush=True)
+    logs.event("started", url=url)
     with suppress(KeyboardInterrupt):  # uvicorn drains, then raises the signal again
         serving.server(application).run([listener])
+    logs.event("stopped")
     return FINE

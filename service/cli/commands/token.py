@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from service.cli.main import FINE
 from service.errors import LockstepError
 
-SCOPES = ("runner", "upload", "read", "write", "admin")
+SCOPES = ("runner", "upload", "read", "write", "metrics", "admin")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=SCOPES,
         required=True,
         help="runner leases jobs; upload sends results; read sees private repositories; write adds "
-        "upload, submit, re-run, cancel, approve and accept; admin adds the operator's routes",
+        "upload, submit, re-run, cancel, approve and accept; metrics reads /metrics; admin adds "
+        "that and the operator's routes to write",
     )
     create.add_argument("--repo", metavar="OWNER/REPO", help="hold it to one repository")
     actions.add_parser("list", help="show each token's id, name, scope and repository")
@@ -38,6 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     database = Database.open(ServerSettings.load())
     if arguments.action == "create":
+        if arguments.repo and arguments.scope == Scope.METRICS:
+            raise LockstepError("metrics are of the whole server; leave out --repo")
         with database.write() as session:
             repo = repositories.named(session, arguments.repo) if arguments.repo else None
             name = arguments.name or arguments.scope
