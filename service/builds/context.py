@@ -13,6 +13,7 @@ from service.store.database import Database
 from service.store.repositories import Repo
 
 APP = "github-app"  # the name under which the manifest flow's credentials are remembered
+TAGS = "tags-digest"  # of the newest fetch by any server, and in each mirror, of its own
 
 
 class NotArrived(LockstepError):
@@ -67,15 +68,31 @@ class Context:
         mirror = self.mirror(repo.url)
         patterns = [f"+{ref}*:{ref}*" for ref in more_refs]  # a pattern may match nothing
         mirror.fetch(repo.url, [*BRANCHES_AND_TAGS, *patterns], self._token(repo))
+        tags = hashlib.sha256(mirror.run("for-each-ref", "refs/tags")).hexdigest()
+        if _tags_of(mirror) != tags:
+            (mirror.path / TAGS).write_text(tags)
+        if repo.id and self._newest_tags(repo) != tags:
+            with self.database.write() as session:
+                state.remember(session, TAGS, tags, repo.id)
         return mirror
 
     def mirror_with(self, repo: Repo, *commits: str | None) -> Mirror:
-        """The mirror, holding these commits even if another server planned their build."""
+        """The mirror, holding these commits even if another server planned their build.
+
+        It has that server's tags too, since many projects take their version from them.
+        """
         mirror = self.mirror(repo.url)
+        if repo.id and self._newest_tags(repo) not in (None, _tags_of(mirror)):
+            self.fetch(repo)
         for commit in filter(None, commits):
             if not (mirror.path.exists() and mirror.find(commit)):
                 mirror.fetch(repo.url, [f"+{commit}:{_kept(commit)}"], self._token(repo))
         return mirror
+
+    def _newest_tags(self, repo: Repo) -> str | None:
+        with self.database.read() as session:
+            digest: str | None = state.recall(session, TAGS, repo.id)
+        return digest
 
     def _token(self, repo: Repo) -> str | None:
         """GitHub's credential goes to GitHub alone."""
@@ -102,6 +119,11 @@ def in_own_history(mirror: Mirror, commit: str) -> bool:
 
 def without_credentials(url: str) -> str:
     return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url)
+
+
+def _tags_of(mirror: Mirror) -> str:
+    path = mirror.path / TAGS
+    return path.read_text() if path.exists() else ""
 
 
 def _kept(commit: str) -> str:

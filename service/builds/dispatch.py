@@ -12,6 +12,7 @@ from service.pipeline.tags import satisfies
 from service.protocol.runner import Lease, Source
 from service.store import queue, repositories
 from service.store.builds import Build, Job
+from service.store.database import Unavailable
 from service.store.queue import Line, Runner
 from service.store.repositories import Repo
 from service.store.tokens import Token
@@ -51,10 +52,11 @@ def assign(context: Context, asking: Sequence[Runner]) -> tuple[Runner, Lease] |
 
 def with_clone_token(context: Context, lease: Lease) -> Lease:
     """Apart from `assign`, which must never wait for GitHub."""
-    with context.database.read() as session:
-        repo = repositories.named(session, lease.head.repository)
-    if lease.trusted and repo.on_github:
-        with suppress(GitHubError):  # only a private submodule needs it, and will say so
+    # The job is already leased, so the reply must go. Only a private submodule needs the token.
+    with suppress(GitHubError, Unavailable):
+        with context.database.read() as session:
+            repo = repositories.named(session, lease.head.repository)
+        if lease.trusted and repo.on_github:
             return lease.model_copy(update={"clone_token": context.remote(repo).clone_token()})
     return lease
 

@@ -116,16 +116,20 @@ def publish(
 ) -> None:
     """Calls `send` unless GitHub is known to show `content`. It takes and gives GitHub's id."""
     digest = hashlib.sha256(content.encode()).hexdigest()
-    with context.database.write() as session:
+    with context.database.read() as session:
         last = publications.find(session, repo.id, subject)
-        if last.digest == digest:
-            return
-        last.digest = ""  # from here until the reply is stored, GitHub may show either
-        session.add(last)
-    remote_id = send(last.remote_id)
+    if last.digest == digest:
+        return
     with context.database.write() as session:
-        last = publications.find(session, repo.id, subject)
-        last.digest, last.remote_id = digest, remote_id
+        mark = publications.begin(session, repo.id, subject)
+    try:
+        remote_id = send(last.remote_id)
+    except Exception:
+        with context.database.write() as session:  # it may have arrived, over another's
+            publications.begin(session, repo.id, subject)
+        raise
+    with context.database.write() as session:
+        publications.end(session, repo.id, subject, mark, digest, remote_id)
 
 
 def _check_name(build: Build) -> str:

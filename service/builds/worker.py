@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from service.builds import upkeep
 from service.builds.context import Context
 from service.builds.faults import log_fault, pause_after
-from service.errors import LockstepError
 from service.store import tasks
 from service.store.tasks import Task
 
@@ -55,9 +55,11 @@ class Worker:
         shares = Counter(task.repository_id for task in self.running.copy())
         if shares.total() >= settings.workers:
             return None
-        busy = [each for each, count in shares.items() if each and count >= settings.workers // 2]
-        try:
-            return tasks.claim(self.context.database, settings.lease_seconds, busy)
+        served = [each for each in shares if each]
+        busy = [each for each in served if shares[each] >= settings.workers // 2]
+        claim = partial(tasks.claim, self.context.database, settings.lease_seconds)
+        try:  # a repository with no worker goes first, however long the others' backlogs are
+            return claim(served) or (claim(busy) if served != busy else None)
         except Exception as error:  # noqa: BLE001 - the loop must outlive any fault
             log_fault("looking for tasks", error)
             self.stopping.wait(1)
@@ -75,7 +77,7 @@ class Worker:
             else:
                 with database.write() as session:
                     tasks.finish(session, task, again_in)
-        except LockstepError as error:  # its claim lapses, and it runs again
+        except Exception as error:  # noqa: BLE001 - its claim lapses, and it runs again
             log_fault(f"{task.kind} {task.key}", error)
         finally:
             self.running.discard(task)

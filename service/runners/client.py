@@ -30,11 +30,15 @@ class Unreachable(LockstepError):
 class Refused(LockstepError):
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
-        super().__init__(f"the server answered {self.status}: {response.text[:500].strip()}")
+        super().__init__(f"the server answered {_said(response)}")
 
 
 class Abandoned(LockstepError):
     """Nothing more can be reported for this attempt."""
+
+
+def _said(response: httpx.Response) -> str:
+    return f"{response.status_code}: {response.text[:500].strip()}"
 
 
 def pauses() -> Iterator[float]:
@@ -81,7 +85,7 @@ class Server:
         except httpx.RequestError as error:
             raise Unreachable(f"cannot reach {self.url}: {error!r}") from None
         if response.is_server_error or response.status_code in (408, 429):
-            raise Unreachable(f"{self.url} answered {response.status_code}")
+            raise Unreachable(f"{self.url} answered {_said(response)}")
         if not response.is_success:
             raise Refused(response)
         return response

@@ -12,8 +12,7 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import URL, Engine, MetaData, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 import service.store
@@ -22,11 +21,13 @@ from service.settings.server import ServerSettings
 from service.store.columns import Table
 
 BUSY_SECONDS = 30
+SILENCE_SECONDS = 30  # after which Postgres and a server each take the other for dead
+READ_ONLY = "25006"  # what Postgres says after a failover, and some hosts when their disk is full
 MIGRATION_LOCK = 0x6C6F636B  # any number that every server agrees on
 
 
 class Unavailable(LockstepError):
-    """The transaction was rolled back, and may work later."""
+    """The transaction is stored whole or not at all, and may work later."""
 
 
 class Database:
@@ -76,16 +77,22 @@ class Database:
         try:
             with Session(self.engine, expire_on_commit=False) as session:
                 yield session
-        except (OperationalError, PoolTimeout) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        except DBAPIError as error:
+            demoted = getattr(error.orig, "sqlstate", None) == READ_ONLY
+            if not (isinstance(error, OperationalError) or error.connection_invalidated or demoted):
+                raise
+            if demoted:  # a new connection may find the new primary
+                self.engine.dispose()
+            cause = str(error.orig).partition("\n")[0]
             raise Unavailable(f"the database is not available: {cause}") from error
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction. Keep git and HTTP out of it: on SQLite it holds the only write lock."""
         with self._turn, self.read() as session:
-            if self.is_sqlite:
-                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            # A server that freezes, or whose host vanishes, must not keep its locks from others.
+            limit = f"SET LOCAL idle_in_transaction_session_timeout = '{SILENCE_SECONDS}s'"
+            session.connection().exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else limit)
             yield session
             for _, last_step in sorted(session.info.get("last", {}).items()):
                 session.execute(last_step)
@@ -131,10 +138,15 @@ def _postgres(url: URL) -> Engine:
     return create_engine(
         url,
         pool_size=10,
-        max_overflow=20,
+        max_overflow=-1,  # threads nest sessions, so with a cap all could wait for a second one
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 10},
+        connect_args={
+            "connect_timeout": 10,
+            "keepalives_idle": SILENCE_SECONDS // 3,
+            "keepalives_interval": SILENCE_SECONDS // 6,
+            "tcp_user_timeout": SILENCE_SECONDS * 1000,
+        },
     )
 
 

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from service.store.columns import Table, owner
 from service.store.database import Database, announce, insert
+from service.store.repositories import Repo
 
 TOPIC = "tasks"
 
@@ -80,22 +81,22 @@ def renew(session: Session, task: Task, seconds: float) -> None:
 def finish(session: Session, task: Task, again_in: float | None = None) -> None:
     now = time.time()
     not_asked_again = Task.requests == task.requests
-    if again_in is None:
-        session.execute(delete(Task).where(_held(task), not_asked_again))
-    due = case((not_asked_again, now + (again_in or 0)), else_=now)
-    session.execute(
-        update(Task)
-        .where(_held(task))
-        .values(claim=None, held_until=0, failures=0, error="", due_at=due)
-    )
+    done = delete(Task).where(_held(task), not_asked_again).returning(Task.key)
+    if again_in is not None or session.scalar(done) is None:
+        due = case((not_asked_again, now + (again_in or 0)), else_=now)
+        _release(session, task, held_until=0, failures=0, error="", due_at=due)
 
 
 def fail(session: Session, task: Task, error: str, pause: float) -> None:
-    session.execute(
-        update(Task)
-        .where(_held(task))
-        .values(claim=None, held_until=time.time() + pause, failures=task.failures + 1, error=error)
-    )
+    _release(session, task, held_until=time.time() + pause, failures=task.failures + 1, error=error)
+
+
+def _release(session: Session, task: Task, **values: object) -> None:
+    """A worker that outlived its claim may have undone its successor's work, so it asks again."""
+    released = update(Task).where(_held(task)).values(claim=None, **values).returning(Task.key)
+    lapsed = session.scalar(released) is None
+    if lapsed and (task.repository_id is None or session.get(Repo, task.repository_id)):
+        request(session, task.kind, task.key, task.repository_id)
 
 
 def _held(task: Task) -> ColumnElement[bool]:

@@ -1,7 +1,11 @@
 """Killed processes and a failing GitHub lose nothing and double nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import pytest
+
+from service.builds.publishing import publish
 from tests.support.pipelines import branch, project
 from tests.support.postgres import on_both, on_postgres
 from tests.support.service import until
@@ -90,3 +94,39 @@ def test_two_servers_behave_as_one(server, repo, tmp_path):
     )
     assert len(set(ran)) == 16
     assert all("4 jobs passed" in server.final_comment(hub, each.number) for each in opened)
+
+
+@on_postgres
+def test_either_server_gives_a_runner_the_newest_tags(server, repo, tmp_path):
+    hub = project(server, repo, '[jobs.test]\nrun = "true"\nmatrix = { n = [1, 2] }')
+    second = server.start_server(env={"LOCKSTEP_DATA_DIR": str(tmp_path / "second")})
+    server.post("/api/repos/acme/kernels/builds")
+    refs = "/git/head/info/refs?service=git-upload-pack"
+    lease = server.scripted(url=second.url).take()
+    assert lease.send("GET", refs).is_success
+    repo.git("tag", "nightly")
+    server.context.fetch(server.context.repo(1))
+    assert "refs/tags/nightly" in lease.send("GET", refs).text
+    repo.git("tag", "--delete", "nightly")
+    server.deliver(hub.push("refs/tags/nightly"))
+    for lease.url in (server.url, second.url):
+        assert "refs/tags/nightly" not in lease.send("GET", refs).text
+
+
+@on_both
+@pytest.mark.parametrize("reply_is_lost", [False, True])
+def test_a_slow_servers_older_text_is_not_taken_for_the_newer(server, repo, reply_is_lost):
+    project(server, repo)
+    shown, subject = [], (server.context, server.context.repo(1), "comment/1")
+
+    def slowly(_):
+        publish(*subject, "new", lambda _: shown.append("new"))
+        shown.append("old")
+        if reply_is_lost:
+            raise TimeoutError
+
+    with suppress(TimeoutError):
+        publish(*subject, "old", slowly)
+    for _ in range(2):
+        publish(*subject, "new", lambda _: shown.append("new"))
+    assert shown == ["new", "old", "new"]

@@ -87,3 +87,24 @@ def test_a_bad_url_is_named_but_not_shown(url, tmp_path):
     with pytest.raises(LockstepError, match="LOCKSTEP_DATABASE_URL") as raised:
         Database.open(ServerSettings(data_dir=tmp_path, database_url=url))
     assert "hunter2" not in str(raised.value)
+
+
+@on_postgres
+def test_a_frozen_server_loses_its_locks(database, monkeypatch):
+    monkeypatch.setattr("service.store.database.SILENCE_SECONDS", 1)
+    with pytest.raises(Unavailable), database.write() as frozen:
+        state.remember(frozen, "contested", "frozen")
+        with database.write() as other:
+            state.remember(other, "contested", "other")
+    with database.read() as session:
+        assert state.recall(session, "contested") == "other"
+
+
+@on_postgres
+def test_a_database_that_turned_read_only_is_an_outage(database):
+    with database.write() as session:
+        session.execute(text("SET default_transaction_read_only = on"))
+    with pytest.raises(Unavailable, match="read-only"), database.write() as session:
+        state.remember(session, "name", 1)
+    with database.write() as session:  # on a new connection
+        state.remember(session, "name", 1)

@@ -127,3 +127,14 @@ def test_a_log_sent_in_overlapping_pieces_reads_back_whole(database, monkeypatch
             assert files.read_log(session, attempt.id, start, end) == whole[start:end]
         with pytest.raises(files.LogGap, match="has 3000 bytes"):
             files.append_log(session, attempt, 3001, b"x")
+
+
+@on_both
+def test_a_task_that_outlives_its_claim_runs_once_more(database):
+    with database.write() as session:
+        tasks.request(session, "comment", "1/1")
+    slow, successor = tasks.claim(database, -1), tasks.claim(database, 600)
+    for task in (successor, slow):  # what the slow one sent is the older, and came last
+        with database.write() as session:
+            tasks.finish(session, task)
+    assert tasks.claim(database, 600).key == "1/1"
