@@ -17,7 +17,8 @@ from tests.support.programs import missing
 class Postgres:
     """Listens on a socket in its own folder, and on no port."""
 
-    def __init__(self):
+    def __init__(self, fsync=False):
+        self.fsync = fsync
         on_path = [Path(found).resolve() for found in [shutil.which("initdb")] if found]
         found = on_path or sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self.programs = found[-1].parent if found else missing("Postgres")
@@ -37,7 +38,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = ["-k", self.folder, "-c", "listen_addresses=", "-c", "fsync=off"]
+        options = ["-k", self.folder, "-c", "listen_addresses=", "-c", f"fsync={self.fsync}"]
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 [self.programs / "postgres", "-D", "data", *options],
@@ -50,9 +51,14 @@ class Postgres:
             assert self.process.poll() is None, (self.folder / "log").read_text()
             time.sleep(0.05)
 
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)  # a fast shutdown: it drops its clients
+    def stop(self, crash=False):
+        """Either way it drops its clients. After a crash, it must recover from its journal."""
+        self.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
         self.process.wait()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
 
     def url(self, name):
         return f"postgresql://lockstep@/{name}?host={self.folder}"
@@ -71,8 +77,7 @@ class Postgres:
 def postgres():
     cluster = Postgres()
     yield cluster
-    cluster.stop()
-    shutil.rmtree(cluster.folder)
+    cluster.close()
 
 
 @pytest.fixture

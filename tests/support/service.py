@@ -78,9 +78,9 @@ class Service:
         self.processes.append(process)
         return process
 
-    def start_server(self, port=0, env=None):
+    def start_server(self, port=0, env=None, **options):
         """One more server on the same database. Its address is `.url`."""
-        process = self.spawn("serve", "--port", port, env=env, stdout=subprocess.PIPE)
+        process = self.spawn("serve", "--port", port, env=env, stdout=subprocess.PIPE, **options)
         with process.stdout:
             said = process.stdout.readline()
         assert said.startswith("Listening on "), process.log.read_text()

@@ -1,0 +1,1 @@
+"""Builds under faults. See `python -m perf.faults --help`."""
