@@ -1,0 +1,100 @@
+"""The tree of benchmarks, and each series."""
+
+from fastapi import APIRouter, Response
+from sqlalchemy import select
+
+from service.api.access import Id, SeenRepo, Server, Who, repo_for
+from service.api.pages.rendering import Number, OptionalNumber, Page, Render, Text, redirect
+from service.builds.browsing import benchmarks
+from service.store import alerts, mainline
+from service.store.history import Series, Track
+from service.store.repositories import NotFound, Repo
+
+MOST_STEPS = 100  # the latest
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("/repos/{owner}/{name}/benchmarks")
+def tree(
+    context: Server,
+    repo: SeenRepo,
+    render: Render,
+    track: OptionalNumber = None,
+    find: Text = "",
+    under: Text = "",
+    page: Number = 1,
+) -> Response:
+    with context.database.read() as session:
+        tracks = benchmarks.tracks(session, repo.id)
+        chosen = next((each for each in tracks if track in (None, each.id)), None)
+        if track and not chosen:
+            raise NotFound(f"{repo.name} has no track {track}")
+        listing = chosen and benchmarks.listing(session, chosen, find, under, page)
+    return render(
+        "benchmarks.html",
+        repo,
+        tracks=tracks,
+        track=chosen,
+        listing=listing,
+        find=find,
+        under=under,
+        page=page,
+        more=listing and listing.found > page * benchmarks.PAGE,
+        runs=benchmarks.RECENT_RUNS,
+    )
+
+
+@router.get("/repos/{owner}/{repository}/series")
+def series_by_name(
+    context: Server,
+    who: Who,
+    owner: str,
+    repository: str,
+    name: Text,
+    job: Text = "",
+    device: Text = "",
+) -> Response:
+    repo = repo_for(context, who, f"{owner}/{repository}")
+    with context.database.read() as session:
+        found = benchmarks.named(session, repo.id, name)
+    if not found:
+        raise NotFound(f"the main branch has no results of {name!r} yet")
+    series, _ = max(found, key=lambda each: (each[1].job == job, each[1].device == device))
+    return redirect(f"/series/{series.id}")
+
+
+@router.get("/series/{series_id}")
+def show_series(
+    context: Server, who: Who, render: Render, series_id: Id, cards: bool = False
+) -> Response:
+    with context.database.read() as session:
+        found = select(Series, Track, Repo).select_from(Series).join(Track).join(Repo)
+        row = session.execute(found.where(Series.id == series_id, who.visible)).first()
+        if row is None:
+            raise NotFound(f"there is no series {series_id}, or you may not see it")
+        series, track, repo = row
+        steps = alerts.steps_of(session, series)[::-1][:MOST_STEPS]
+        return render(
+            "series.html",
+            repo,
+            series=series,
+            track=track,
+            recent=benchmarks.recent(session, [series])[0],
+            others=[
+                each
+                for each in benchmarks.named(session, repo.id, series.name)
+                if each[0] is not series
+            ],
+            cards=cards,
+            steps=steps,
+            subjects=benchmarks.subjects(session, repo.id, (step.commit for step in steps)),
+        )
+
+
+@router.get("/repos/{owner}/{name}/subject")
+def subject(context: Server, repo: SeenRepo, commit: Text) -> str:
+    """For the point under the cursor: every point's would triple a chart's data."""
+    with context.database.read() as session:
+        found = mainline.find(session, repo.id, commit)
+    return found.subject if found else ""
