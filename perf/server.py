@@ -1,30 +1,22 @@
 """The server under load, as a process on loopback: `python -m perf.server [--postgres]`.
 
-Its floor is `GET /health`, one query through the same stack, in the same run.
+Its floor is `GET /ready`, one query through the same stack, in the same run.
 """
 
 import argparse
 import asyncio
 import json
-import os
-import shutil
 import statistics
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from http.client import HTTPConnection
-from pathlib import Path
 
 import psutil
 
-from service.settings.server import ServerSettings
-from service.store.database import Database
+from perf.installation import installation
 from tests.support.pipelines import BENCH, branch, project
-from tests.support.postgres import Postgres
 from tests.support.repos import Repo
-from tests.support.service import Service, measurement
-from tests.support.standin.server import StandIn
+from tests.support.service import measurement
 
 ROUNDS, RUNNERS, IDLE_SECONDS, BURST, SENDERS = 15, 200, 30, 1000, 16
 FIRST_JOB_SECONDS = 5  # the server loads pandas while its first measurement runs
@@ -101,7 +93,7 @@ def measure(service, repo):
         print(f"{what}: median {statistics.median(times):.3f} s, worst {max(times):.3f} s")
     print(f"{RUNNERS} idle runners: {asyncio.run(idle_share(service)):.3f} of a core")
     pushes = [hub.push("change-0") for _ in range(BURST)]
-    floor = burst(service, [("GET", "/health")] * BURST)
+    floor = burst(service, [("GET", "/ready")] * BURST)
     taken = burst(service, [("POST", "/webhook", each.body, each.headers) for each in pushes])
     print(f"{BURST} webhooks: p99 {taken * 1e3:.0f} ms, {taken / floor:.1f} times the floor")
     print(f"memory: {psutil.Process(service.server.pid).memory_info().rss / 1e6:.0f} MB")
@@ -110,25 +102,8 @@ def measure(service, repo):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        github, url = stack.enter_context(StandIn()), None
-        if parser.parse_args().postgres:
-            cluster = Postgres()
-            stack.callback(shutil.rmtree, cluster.folder)
-            stack.callback(cluster.stop)
-            url = cluster.new_database()
-        env = {name: value for name, value in os.environ.items() if "LOCKSTEP_" not in name} | {
-            "LOCKSTEP_DATA_DIR": str(folder / "data"),
-            "LOCKSTEP_GITHUB_URL": github.url,
-            "LOCKSTEP_GITHUB_TOKEN": github.token,
-            "LOCKSTEP_WEBHOOK_SECRET": github.secret,
-            **({"LOCKSTEP_DATABASE_URL": url} if url else {}),
-        }
-        database = Database.open(ServerSettings(data_dir=folder / "data", database_url=url))
-        service = Service(folder, env, database, github)
-        stack.callback(service.close)
-        measure(service, Repo(folder / "repo"))
+    with installation(parser.parse_args().postgres) as service:
+        measure(service, Repo(service.folder / "repo"))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The runner protocol, as service/protocol/runner.py describes it."""
 
 import asyncio
-import tempfile
 import time
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from service.api import bodies
+from service.api import bodies, operations
 from service.api.access import LiveAttempt, OwnAttempt, Server, Who
 from service.builds import attempts, dispatch, reporting
 from service.errors import LockstepError
@@ -37,6 +36,7 @@ async def lease(
 ) -> Lease | Response:
     """Waits for a job that the runner can take. 204 if none came in time."""
     token = who.require(Scope.RUNNER)
+    operations.require_serving(request)
     offer = await bodies.message(request, LeaseRequest)
     runner = Runner(
         token_id=token.id,
@@ -78,13 +78,12 @@ async def log(
     request: Request,
     offset: Annotated[int, Query(ge=0, le=MAX_LOG_BYTES)],
 ) -> None:
-    data = await bodies.read(request, MAX_LOG_BYTES - offset)
-
-    def append() -> None:
+    def append(data: bytes) -> None:
         with context.database.write() as session:
             files.append_log(session, attempts.hold(session, attempt.id), offset, data)
 
-    await run_in_threadpool(append)
+    async with bodies.spooled(request, MAX_LOG_BYTES - offset) as body:
+        await run_in_threadpool(append, body.read())
 
 
 @router.put("/attempt/files", status_code=204)
@@ -97,16 +96,13 @@ async def file(
 ) -> None:
     if path.startswith("/") or ".." in PurePosixPath(path).parts or "\0" in path:
         raise LockstepError(f"{path!r} is not a path inside the checkout")
-    disk = str(context.settings.data_dir)  # /tmp may be memory
-    with tempfile.SpooledTemporaryFile(files.CHUNK_BYTES, dir=disk) as spool:
-        async for chunk in bodies.stream(request, MAX_FILE_BYTES):
-            spool.write(chunk)
+    async with bodies.on_disk(request, MAX_FILE_BYTES) as spool:
         await run_in_threadpool(attempts.store_file, context, attempt, kind, path, spool)
 
 
 @router.post("/attempt/result", status_code=204)
 async def result(context: Server, attempt: OwnAttempt, request: Request) -> None:
-    body = await bodies.read(request, MAX_RESULT_BYTES)
-    await run_in_threadpool(
-        lambda: attempts.accept(context, attempt, bodies.parse(JobResult, body))
-    )
+    async with bodies.spooled(request, MAX_RESULT_BYTES) as body:
+        await run_in_threadpool(
+            lambda: attempts.accept(context, attempt, bodies.parse(JobResult, body.read()))
+        )

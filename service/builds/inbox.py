@@ -23,19 +23,19 @@ MOST_TRIES = 12
 TURN_SECONDS = 1
 
 
-def store(session: Session, repo: Repo, arrived: Iterable[events.Delivery]) -> bool:
-    """Whether any event was new."""
-    new = False
+def store(session: Session, repo: Repo, arrived: Iterable[events.Delivery]) -> set[str]:
+    """The ids of those that brought a new event."""
+    encoded, bringers = {}, {}
     for delivery in arrived:
         for position, event in enumerate(delivery.events):
             key = f"{delivery.id}/{position}"
             if isinstance(event, events.Command):  # a webhook and a poll may both bring it
                 said = event.model_dump_json(exclude={"repository"}).encode()
                 key = hashlib.sha256(said).hexdigest()
-            new |= deliveries.add(session, key, repo.id, EVENT.dump_json(event))
-    if new:
+            encoded[key], bringers[key] = EVENT.dump_json(event), delivery.id
+    if new := deliveries.add(session, repo.id, encoded):
         tasks.request(session, "inbox", repo.id, repo.id)
-    return new
+    return {bringers[key] for key in new}
 
 
 def drain(context: Context, key: str) -> float | None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from service.analysis.drift import Finding
 from service.analysis.environment import differences
@@ -50,12 +50,17 @@ def check(context: Context, key: str) -> None:
     if not repo.on_github:
         return
     with context.database.read() as session:
+        newest = (
+            select(func.max(Build.id))
+            .filter_by(repository_id=repo.id, head=commit)
+            .where(Build.trigger != Trigger.MANUAL)
+            .group_by(Build.trigger, Build.pull_request, Build.branch, Build.schedule)
+        )
         # The last of a name wins. So a stranger cannot take over a check by proposing its commit,
         # and a push, which no base holds to its rules, cannot answer for a pull request.
         builds = session.scalars(
             select(Build)
-            .filter_by(repository_id=repo.id, head=commit)
-            .where(Build.trigger != Trigger.MANUAL)
+            .where(Build.id.in_(newest))
             .order_by(Build.trusted, Build.state != BuildState.CANCELLED)
             .order_by(Build.pull_request.is_not(None), Build.id)
         )

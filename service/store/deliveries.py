@@ -1,5 +1,7 @@
 """Webhook deliveries: stored, then acknowledged, then acted on."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import Index, LargeBinary, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -21,10 +23,11 @@ class Delivery(Table):
     received_at: Mapped[Now]
 
 
-def add(session: Session, key: str, repository_id: int, event: bytes) -> bool:
-    """Whether it is new."""
-    statement = insert(session, Delivery).values(key=key, repository_id=repository_id, event=event)
-    return session.scalar(statement.on_conflict_do_nothing().returning(Delivery.id)) is not None
+def add(session: Session, repository_id: int, events: Mapping[str, bytes]) -> set[str]:
+    """The keys that are new."""
+    rows = [{"key": key, "repository_id": repository_id, "event": events[key]} for key in events]
+    statement = insert(session, Delivery).on_conflict_do_nothing().returning(Delivery.key)
+    return set(session.connection().scalars(statement, rows)) if rows else set()
 
 
 def next_due(session: Session, repository_id: int) -> Delivery | None:

@@ -130,3 +130,23 @@ def test_a_slow_servers_older_text_is_not_taken_for_the_newer(server, repo, repl
     for _ in range(2):
         publish(*subject, "new", lambda _: shown.append("new"))
     assert shown == ["new", "old", "new"]
+
+
+@on_both
+def test_each_delivery_of_a_burst_gets_its_own_answer(server, repo):
+    hub, url = project(server, repo), f"{server.url}/webhook"
+    stranger = server.github.add_repository("acme/unknown", repo.path)
+    good = [hub.push("gone") for _ in range(8)]
+    forged = hub.push("gone")
+    forged.body += b" "
+    sent = [*good, forged, stranger.push(), hub.ping(), *good]
+    with ThreadPoolExecutor(len(sent)) as pool:
+        replies = list(
+            pool.map(
+                lambda each: server.http.post(url, content=each.body, headers=each.headers), sent
+            )
+        )
+    assert [reply.status_code for reply in replies] == [202] * 8 + [401, 404] + [202] * 9
+    for pair in zip(replies[:8], replies[-8:], strict=True):
+        assert {reply.json()["status"] for reply in pair} == {"stored", "repeated"}
+    assert len(server.get("/api/deliveries")["items"]) == 9  # and the ping
