@@ -5,7 +5,7 @@ from typing import Any
 
 from service.analysis.report import Report
 from service.reports import coverage, output, wording
-from service.reports.text import one_line
+from service.reports.text import aligned, one_line
 
 MOST_FAILURES = 50
 
@@ -41,8 +41,7 @@ def as_text(report: Report, colour: bool = False) -> str:
 
 def _jobs(report: Report) -> list[str]:
     rows = [(job.label, wording.result(report, job), wording.detail(job)) for job in report.jobs]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)) for row in rows]
+    return aligned(rows, limit=2000)
 
 
 def _tests(report: Report) -> list[str]:

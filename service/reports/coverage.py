@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from service.analysis.coverage.lines import Totals, percent
 from service.analysis.coverage.summary import Shift, Span, Summary, Target, Unmeasured
 from service.reports.fitting import fitted
-from service.reports.text import one_line, plural
+from service.reports.text import aligned, one_line, plural
 
 NOTE_MARK = "\N{INFORMATION SOURCE}\N{VARIATION SELECTOR-16}"
 MOST_SPANS = 12
@@ -47,7 +47,7 @@ def markdown(summary: Summary, budget: int) -> str:
         if text := fitted(template, items, room // share, **values):
             parts.append(text)
 
-    add("coverage_lead.md", _sentences(summary), 2)
+    add("coverage_lead.md", sentences(summary), 2)
     if not parts:
         return ""
     for titles, rows in _missing(summary), _unmeasured(summary):
@@ -64,8 +64,8 @@ def as_text(summary: Summary) -> str:
     tables = (_causes(summary), _shifts(summary), _unmeasured(summary), _missing(summary))
     parts = [
         _block(summary, summary.head) if summary.head else "",
-        *(_aligned(titles, rows) for titles, rows in tables if rows),
-        "\n".join(one_line(sentence.text, 2000) for sentence in _sentences(summary)),
+        *("\n".join(aligned([titles, *rows])) for titles, rows in tables if rows),
+        "\n".join(one_line(sentence.text, 2000) for sentence in sentences(summary)),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -104,7 +104,7 @@ def annotations(summary: Summary) -> list[Annotation]:
     ]
 
 
-def _sentences(summary: Summary) -> list[Sentence]:
+def sentences(summary: Summary) -> list[Sentence]:
     said = [Sentence("❗", error) for error in summary.errors]
     if summary.patch:
         said.append(_patch(summary, summary.patch))
@@ -240,12 +240,6 @@ def _count_rows(base: Totals | None, head: Totals) -> Iterator[tuple[str, str, l
             f"{after - before:+}" * (after != before),
         ]
         yield _sign((after - before) * direction), count.replace("_", " ").capitalize(), cells
-
-
-def _aligned(titles: list[str], rows: list[list[str]]) -> str:
-    cells = [[one_line(cell) for cell in row] for row in (titles, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def _lines(first: int, last: int) -> str:

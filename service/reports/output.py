@@ -8,7 +8,7 @@ import orjson
 
 from service.analysis.comparison import Comparison, Row, Verdict
 from service.reports import benchmarks, figures
-from service.reports.text import markdown, one_line
+from service.reports.text import aligned, markdown, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,19 +63,19 @@ def as_text(comparison: Comparison, current: str, previous: str, colour: bool = 
         ("Verdict", "<", [figures.verdict(row) for row in rows]),
         ("Throughput", "<", [figures.throughput(row, copy_rate) for row in rows]),
     ]
-    padded = []
-    for title, align, cells in columns:
-        if any(cells):
-            texts = [one_line(text) for text in (title, *cells)]
-            width = max(map(len, texts))
-            padded.append([f"{text:{align}{width}}" for text in texts])
-    lines = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    filled = [(side, [title, *cells]) for title, side, cells in columns if any(cells)]
+    right = {n for n, (side, _) in enumerate(filled) if side == ">"}
+    lines = aligned(zip(*(cells for _, cells in filled), strict=True), right)
     for index, row in enumerate(rows, 1):
         if colour and row.verdict in COLOURS:
             lines[index] = f"\x1b[{COLOURS[row.verdict]}m{lines[index]}\x1b[0m"
 
     footer = [_summary(row) for row in benchmarks.moved(comparison)]
-    footer += [_summary(row) for row in rows if row.verdict is Verdict.ADDED and row.reason]
+    footer += [
+        _summary(row)
+        for row in rows
+        if row.verdict is Verdict.ADDED and row.reason and not row.edited
+    ]
     skipped = (row.reason for row in rows if row.verdict is Verdict.SKIPPED and row.reason)
     footer += [f"skipped: {reason}" for reason in dict.fromkeys(skipped)]
     footer += benchmarks.notes(comparison)

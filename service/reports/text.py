@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -21,6 +22,16 @@ def one_line(text: str, limit: int = 300) -> str:
     if cut.isprintable():
         return cut
     return "".join(" " if unicodedata.category(c) in INVISIBLE else c for c in cut)
+
+
+def aligned(
+    rows: Iterable[Sequence[object]], right: Container[int] = (), limit: int = 300
+) -> list[str]:
+    """A plain table's lines. `right` holds the indices of the columns that are set flush right."""
+    cells = [[one_line(str(cell), limit) for cell in row] for row in rows]
+    widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    line = "  ".join(f"{{:{'>' if n in right else '<'}{width}}}" for n, width in enumerate(widths))
+    return [line.format(*row).rstrip() for row in cells]
 
 
 def markdown(text: str, limit: int = 300) -> str:
