@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from sqlalchemy import select, update
@@ -58,8 +59,13 @@ def refresh_facts(context: Context, key: str) -> float:
         _update(context, repo, private=described.private)  # first, whatever else may fail
         if (name := described.full_name).lower() != repo.folded_name:
             # The URL too: anyone may claim the old name, and with it the old URL.
+            old = context.mirror(repo.url).path
             repo.url, repo.name = described.clone_url, name
             _update(context, repo, name=name, folded_name=name.lower(), url=repo.url)
+            with suppress(OSError):  # it holds the built commits that force-pushes have dropped
+                old.rename(context.mirror(repo.url).path)
+            with context.database.write() as session:  # webhooks under the new name were refused
+                tasks.request(session, "watch", repo.id, repo.id)
         if not context.fetch(repo).find(f"refs/heads/{repo.main_branch}"):
             _update(context, repo, main_branch=described.default_branch)
     with context.database.write() as session:

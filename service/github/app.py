@@ -11,7 +11,8 @@ from pydantic import AwareDatetime, BaseModel
 
 from service.errors import LockstepError
 from service.github.errors import Refused
-from service.github.rest import Rest
+from service.github.payloads import Named
+from service.github.rest import Fixed, Rest
 
 MAX_ATTEMPTS = 3  # at one delivery, the first included
 # Asking again changes none of these: an App on a whole organisation gets many a 404 from us.
@@ -96,11 +97,22 @@ class App:
             # Not 404, which callers take to mean that the thing they asked about is gone.
             problem = f"the GitHub App is not installed on {repository}: install it at {page}"
             raise Refused(problem, 403) from None
-        scope: dict[str, object] = {"repositories": [repository.partition("/")[2]]}
-        if permissions:
-            scope["permissions"] = permissions
         path = f"/app/installations/{installation.id}/access_tokens"
-        return self.rest.send(Granted, "POST", path, scope)
+        scope = {"permissions": permissions} if permissions else {}
+
+        def for_repository(name: str) -> Granted:
+            only = {"repositories": [name.partition("/")[2]]}
+            return self.rest.send(Granted, "POST", path, scope | only)
+
+        try:
+            return for_repository(repository)
+        except Refused as refusal:
+            if refusal.status != 422:
+                raise
+        # It may have been renamed. Its old URL redirects, but a token's scope takes no old name.
+        anywhere = self.rest.send(Granted, "POST", path, {"permissions": {"metadata": "read"}})
+        asking = Rest(self.rest.http, self.rest.url, Fixed(anywhere.token))
+        return for_repository(asking.get(Named, f"/repos/{repository}").full_name)
 
     def redeliver_missed(self, since: datetime) -> int:
         """Asks again, oldest first, for the deliveries that this server never acknowledged."""

@@ -1,4 +1,6 @@
-from service.builds import registering
+import pytest
+
+from service.builds import registering, watching
 from tests.support.pipelines import ONE_JOB, branch, project
 from tests.support.service import until
 
@@ -54,9 +56,20 @@ def test_a_repository_that_turns_private_is_hidden(server, repo):
     until(lambda: server.request("GET", "/api/repos", token=None).json()["items"] == [])
 
 
-def test_a_renamed_repository_is_followed(server, repo):
-    hub = project(server, repo)
-    server.github.rename(hub, "acme/renamed")
-    until(lambda: server.get("/api/repos")["items"][0]["name"] == "acme/renamed")
+@pytest.mark.parametrize("as_app", [False, True])
+def test_a_renamed_repository_is_followed_with_its_builds(server, repo, as_app):
+    if as_app:
+        server.use_app()
+    hub = project(server, repo, private=True)
+    before = repo.commit({"file": "1"})
     server.deliver(hub.push())
-    assert len(server.builds("acme/renamed")) == 1
+    server.github.rename(hub, "acme/renamed")
+    server.github.grants = {server.github.token: server.github.grants[server.github.token]}
+    head = branch(repo)
+    refused = hub.open_pull("change")
+    assert refused.send(f"{server.url}/webhook").status_code == 404
+
+    watching.refresh_facts(server.context, "1")
+    until(lambda: [build["head"] for build in server.builds("acme/renamed")] == [before, head])
+    until(lambda: hub.comments(refused.number))
+    assert len(list(server.context.settings.data_dir.glob("mirrors/*.git"))) == 1
