@@ -12,6 +12,7 @@ from typing import Literal
 from service.analysis.environment import Difference, Environment, differences
 
 MAX_TRIALS = 24
+LATEST = "latest"  # stands for a version that set-up never came to install
 
 TrialOutcome = Literal["passed", "failed", "uninstallable"]
 Cause = Literal[
@@ -19,6 +20,7 @@ Cause = Literal[
     "suspected",  # they moved, but no re-run can prove it
     "elsewhere",  # no package is to blame
     "flaky",  # it passes with the very versions that failed
+    "unknown",  # set-up fails, so nothing shows what moved, and no pins help
 ]
 
 
@@ -50,12 +52,14 @@ class _Untried(Exception):
 
 
 def step(
-    green: Environment, red: Environment, trials: Sequence[Trial], can_pin: bool = True
+    green: Environment, red: Environment | None, trials: Sequence[Trial], can_pin: bool = True
 ) -> Attempt | Finding:
     """Replays the search over the outcomes so far, so its caller keeps no other state.
 
-    `can_pin` is false where the packages are not Python's.
+    `can_pin` is false where the packages are not Python's. `red` is None where set-up failed.
     """
+    if red is None:
+        return _step_blind(green, trials) if can_pin and green.packages else Finding("unknown", [])
     moved = differences(green, red)
     packages = differences(Environment(packages=green.packages), Environment(packages=red.packages))
     if not packages:
@@ -81,6 +85,22 @@ def step(
     return Finding("packages", moved, guilty, {n: green.packages[n] for n in needed}, minimal)
 
 
+def _step_blind(green: Environment, trials: Sequence[Trial]) -> Attempt | Finding:
+    """Any package may have moved, so all are pinned, and those released are left to resolve."""
+    search = _Search(green.packages, {}, sorted(green.packages), trials)
+    try:
+        if search.outcome(search.names) != "passed":
+            return Finding("unknown", [])
+        if search.outcome([]) == "passed":
+            return Finding("flaky", [])
+        needed, minimal = search.fewest()
+    except _Untried as untried:
+        return Attempt(untried.pins)
+    pins = {name: green.packages[name] for name in needed}
+    guilty = [Difference(name, version, LATEST) for name, version in pins.items()]
+    return Finding("packages", guilty, guilty, pins, minimal)
+
+
 @dataclass(frozen=True)
 class _Search:
     green: Mapping[str, str]
@@ -89,7 +109,8 @@ class _Search:
     trials: Sequence[Trial]
 
     def outcome(self, held_back: list[str]) -> TrialOutcome:
-        pins = {name: (self.green if name in held_back else self.red)[name] for name in self.names}
+        pins = {name: self.red[name] for name in self.names if name in self.red}
+        pins |= {name: self.green[name] for name in held_back}
         for trial in self.trials:
             if trial.pins == pins:
                 return trial.outcome

@@ -50,9 +50,11 @@ def next_step(
     trials = [each for each in current if each.role == Role.DRIFT and each.label == job.label]
     if job.baseline_id is None or not all(trial.finished for trial in trials):
         return None
-    green, red = environments(session, job)
+    green, red = session.get_one(Job, job.baseline_id).environment, job.environment
+    if green is None:
+        return drift.Finding("unknown", [])
     outcomes = [drift.Trial(trial.pins, _outcome(trial)) for trial in trials]
-    return drift.step(green, red, outcomes, can_pin="Julia" not in red.interpreter)
+    return drift.step(green, red, outcomes, can_pin="Julia" not in (red or green).interpreter)
 
 
 def notes(session: Session, build: Build, current: list[Job]) -> Iterator[str]:

@@ -71,6 +71,21 @@ def test_nothing_moved():
     assert (finding.cause, finding.moved, runs) == ("elsewhere", [], 0)
 
 
+@pytest.mark.parametrize(
+    ("installs", "cause", "pins"),
+    [
+        (lambda pins: "p041" in pins, "packages", {"p041": "1"}),
+        (lambda pins: True, "flaky", {}),
+        (lambda pins: False, "unknown", {}),
+    ],
+)
+def test_a_release_that_breaks_set_up_is_found_with_no_record_of_it(installs, cause, pins):
+    green, trials = Environment(packages=versions(100, "1")), []
+    while isinstance(result := step(green, None, trials), Attempt):
+        trials.append(Trial(result.pins, "passed" if installs(result.pins) else "uninstallable"))
+    assert (result.cause, result.pins, result.minimal) == (cause, pins, True)
+
+
 def test_julia_packages_are_named_without_a_search():
     green, red = (Environment(packages={"CUDA_Compiler_jll": v}) for v in ("0.4.3", "0.4.4"))
     finding = step(green, red, [], can_pin=False)

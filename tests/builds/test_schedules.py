@@ -41,3 +41,19 @@ def test_one_issue_names_the_pin_stays_current_and_closes(server, repo):
         assert "guilty==1" in server.report(build)["notes"][0]
     assert hub.checks(build["head"]) == {"lockstep/nightly": "failure"}
     assert [state for state, _ in night(a="2", guilty="4", z="2")[0]] == ["closed"]
+
+
+def test_a_release_that_breaks_set_up_is_named_with_its_pin(server, repo):
+    hub = project(server, repo, ONE_JOB + '[schedules.nightly]\ncron = "0 3 1 1 *"')
+    runner, green = server.scripted(), Environment(packages={"arrays": "1", "compiler": "1"})
+    server.post("/api/repos/acme/kernels/builds", schedule="nightly")
+    runner.take().finish(environment=green)
+    server.post("/api/repos/acme/kernels/builds", schedule="nightly")
+    while lease := runner.ask():
+        if "compiler" in lease.pins:
+            lease.finish(environment=green)
+        else:
+            lease.finish("setup_failed")
+    server.published()
+    [issue] = hub.issues.values()
+    assert "```text\ncompiler==1\n```" in issue["body"]
