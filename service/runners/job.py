@@ -111,7 +111,8 @@ class Job:
         problems = uploads.upload_files(head.root, self.spec, self.attempt, self.secrets)
         if self.stop.requested and _went_wrong(result):
             raise self.stop.requested  # the signal may have reached the job's processes first
-        message = self._safe("; ".join(filter(None, [result.message, *problems])))
+        alone = workshop.base_fault and f"{workshop.base_fault}, so the head was timed alone"
+        message = self._safe("; ".join(filter(None, [result.message, alone, *problems])))
         return result.model_copy(update={"environment": found, "message": message})
 
     def _suitable_gpus(self) -> list[Gpu]:
@@ -140,6 +141,7 @@ class Job:
             pins=lease.pins,
             fresh=lease.fresh,
             readable=sources.borrowed,
+            needs_base=False,
         )
 
         def checkout(source: Source, folder: Path) -> None:

@@ -2,14 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from service.errors import LockstepError
 from service.git.checkout import digest
+from service.git.repository import GitError
 from service.protocol.job import JobSpec, Message
 from service.protocol.measure import Side
 from service.runners import cache, environment, variables, venvs, versions
@@ -63,6 +64,8 @@ class Workshop:
     fresh: bool = False
     working_tree: Path | None = None  # set for a user's own command, which keeps the user's home
     readable: list[Path] = field(default_factory=list)
+    needs_base: bool = True  # if not, a base that does not build is left out, and this says why:
+    base_fault: str = ""
 
     @cached_property
     def scratch(self) -> Path:
@@ -86,18 +89,38 @@ class Workshop:
         return environment.host_software(self.host)
 
     def build(self, head: Checkout, base: Checkout | None = None) -> tuple[Side, Side | None]:
-        claims = [self._claim("base", base)] if base else []
+        claims: list[Claim] = []
+        if base:
+            with self._doing_without_base(claims):
+                claims.append(self._claim("base", base))
         claims.append(self._claim("head", head))
-        # A side that is already built leads, so that only the other has to be.
-        first, *others = sorted(claims, key=lambda claim: claim.resolved is None)
         changed = versions.changed(claims[0].live / SOURCE, claims[-1].live / SOURCE)
-        self._make_ready(first, {})
-        for other in others:
-            leading = first.resolved.packages if first.resolved else {}
-            versions.share_manifests(first.live / SOURCE, other.live / SOURCE)
-            self._make_ready(other, {k: v for k, v in leading.items() if k not in changed})
-        sides = [self._side(claim.live, claim.folder / "pins.txt") for claim in claims]
-        return sides[-1], sides[0] if base else None
+        first: Claim | None = None
+        # A side that is already built leads, so that only the other has to be.
+        for claim in sorted(claims, key=lambda claim: claim.resolved is None):
+            with self._doing_without_base(claims) if claim.name == "base" else nullcontext():
+                leading = first.resolved.packages if first and first.resolved else {}
+                if first:
+                    versions.share_manifests(first.live / SOURCE, claim.live / SOURCE)
+                self._make_ready(claim, {k: v for k, v in leading.items() if k not in changed})
+                first = claim
+        sides = {each.name: self._side(each.live, each.folder / "pins.txt") for each in claims}
+        return sides["head"], sides.get("base")
+
+    @contextmanager
+    def _doing_without_base(self, claims: list[Claim]) -> Iterator[None]:
+        """The change may be the one that mends the build."""
+        try:
+            yield
+        except (SetupFailed, GitError) as error:
+            if self.needs_base:
+                raise
+            checking_out = isinstance(error, GitError)
+            self.base_fault = (
+                f"the base cannot be checked out ({error})" if checking_out else str(error)
+            )
+            self.shell.say(f"Going on without the base: {self.base_fault}")
+            claims[:] = [claim for claim in claims if claim.name != "base"]
 
     def access(self, sides: Iterable[Side]) -> Access:
         # Each part is mounted alone, so that a job cannot put a link in its place.
