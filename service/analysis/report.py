@@ -40,6 +40,7 @@ class Standing(StrEnum):
     ERROR = "gave no result"
     PENDING = "pending"
     BLOCKED = "blocked"
+    OWED = "required but skipped"
     UNINSTALLABLE = "would not install"
     SOFT = "soft-failed"
     ACCEPTED = "accepted"
@@ -53,6 +54,7 @@ CONCLUSIONS: dict[Standing, Conclusion] = {
     Standing.FAILED: "failure",
     Standing.ERROR: "error",
     Standing.BLOCKED: "error",
+    Standing.OWED: "error",
     Standing.PASSED: "success",
 }
 
@@ -66,7 +68,9 @@ class JobReport:
     soft: bool = False  # PlannedJob.is_soft; for a job that ended "passed", soft_fail is True
     measures: bool = False  # a benchmarks or results job, which owes a comparison
     downstream: str = ""  # the repository and ref that it tested
+    required: bool = False
     restored: bool = False
+    accepted_by: str | None = None
     note: str = ""
     fails_on_base: bool | None = None  # None: not known
     seconds: float | None = None
@@ -86,44 +90,24 @@ class Report:
     behind: int = 0  # commits of the target that the base lacks
     url: str | None = None  # the build's page; None where readers cannot reach the server
     coverage: Summary | None = None
-    accepted_by: str | None = None
+    takes_commands: bool = True  # whether a pull request's comments can act on it
     awaiting_approval: bool = False
     error: str | None = None  # why no job could be planned, such as a bad lockstep.toml
     superseded_by: str | None = None  # the newer commit
     notes: list[str] = field(default_factory=list)  # plain sentences
 
     def standing(self, job: JobReport) -> Standing:
-        if job.restored and self.accepted_by and job.state != "passed":
-            return Standing.ACCEPTED  # even while queued: its runner may be gone for good
-        if job.state in UNFINISHED:
-            return Standing.PENDING
-        if job.state == "skipped":
-            return Standing.IRRELEVANT if job.skip_cause in ("event", "paths") else Standing.HELD
-        if job.state == "blocked":
-            return Standing.BLOCKED
-        if job.state == "setup_failed" and job.downstream:
-            return Standing.UNINSTALLABLE
-        if job.state not in ("passed", *FAILED):
-            return Standing.ERROR
-        regressed = job.comparison and job.comparison.failed
-        if job.state in FAILED or regressed or (job.tests and job.tests.newly_failing):
-            if job.soft:
-                return Standing.SOFT
-            return Standing.ACCEPTED if self.accepted_by and acceptable(job) else Standing.FAILED
-        if job.unreadable or (job.measures and not job.comparison):
-            return Standing.SOFT if job.soft else Standing.ERROR
-        if job.tests and job.tests.failed:
-            return Standing.SOFT
-        if job.tests and not job.tests.passed:  # as when every test skips for want of a GPU
-            return Standing.UNPROVEN
-        if job.comparison and not _settled(job.comparison):
-            return Standing.UNPROVEN
-        return Standing.PASSED
+        return Standing.ACCEPTED if job.accepted_by and _answerable(job) else _standing(job)
 
     @cached_property
     def standings(self) -> dict[Standing, int]:
         counted = Counter(map(self.standing, self.jobs))
         return {standing: counted[standing] for standing in Standing if counted[standing]}
+
+    @property
+    def to_accept(self) -> list[JobReport]:
+        """The jobs that keep it from merging, and for which accepting is an answer."""
+        return [job for job in self.jobs if _answerable(job) and not job.accepted_by]
 
     @property
     def conclusion(self) -> Conclusion:
@@ -198,12 +182,49 @@ class Report:
 
 
 def acceptable(job: JobReport) -> bool:
-    """Whether `/lockstep accept` answers its failure: a slowdown, or a job meant to go."""
-    if job.restored:
+    """Whether `/lockstep accept` answers its failure: a slowdown, or a job dropped or skipped."""
+    if job.restored or _owed(job):
         return True
     if job.state != "passed" or not job.comparison:
         return False
     return Verdict.BROKEN not in job.comparison.counts
+
+
+def _standing(job: JobReport) -> Standing:
+    if job.state in UNFINISHED:
+        return Standing.PENDING
+    if _owed(job):
+        return Standing.OWED
+    if job.state == "skipped":
+        return Standing.IRRELEVANT if job.skip_cause in ("event", "paths") else Standing.HELD
+    if job.state == "blocked":
+        return Standing.BLOCKED
+    if job.state == "setup_failed" and job.downstream:
+        return Standing.UNINSTALLABLE
+    if job.state not in ("passed", *FAILED):
+        return Standing.ERROR
+    regressed = job.comparison and job.comparison.failed
+    if job.state in FAILED or regressed or (job.tests and job.tests.newly_failing):
+        return Standing.SOFT if job.soft else Standing.FAILED
+    if job.unreadable or (job.measures and not job.comparison):
+        return Standing.SOFT if job.soft else Standing.ERROR
+    if job.tests and job.tests.failed:
+        return Standing.SOFT
+    if job.tests and not job.tests.passed:  # as when every test skips for want of a GPU
+        return Standing.UNPROVEN
+    if job.comparison and not _settled(job.comparison):
+        return Standing.UNPROVEN
+    return Standing.PASSED
+
+
+def _answerable(job: JobReport) -> bool:
+    """A removed job is so even while it is queued: its runner may be gone for good."""
+    blocking = (Standing.PENDING, *CONCLUSIONS.keys() - {Standing.PASSED})
+    return acceptable(job) and _standing(job) in blocking
+
+
+def _owed(job: JobReport) -> bool:
+    return job.required and job.skip_cause == "marker"
 
 
 def _settled(comparison: Comparison) -> bool:

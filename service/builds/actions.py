@@ -1,15 +1,18 @@
 """What people do to a build, by comment, check button or API. The caller checks who they are."""
 
+import math
+import time
+
 from sqlalchemy import select
 
-from service.analysis.report import acceptable
+from service.analysis.report import UNFINISHED
 from service.builds import progress, reporting
 from service.builds.context import Context
 from service.builds.rules import Rules
 from service.errors import LockstepError
 from service.github.events import Companion
 from service.pipeline.values import suggestion
-from service.store.builds import Build, BuildState, Job, Role, Trigger, jobs, lock
+from service.store.builds import Build, Job, Role, Trigger, jobs, lock
 from service.store.database import insert
 from service.store.repositories import Approval, Repo
 
@@ -33,18 +36,36 @@ def cancel(context: Context, build_id: int, by: str) -> None:
         progress.cancel(session, lock(session, build_id), f"cancelled by {by}")
 
 
-def accept(context: Context, build_id: int, by: str, reason: str = "") -> None:
-    """Records the build's regressions as known. They must all be there to be seen."""
+def accept(
+    context: Context, build_id: int, by: str, reason: str = "", seen_at: float | None = None
+) -> None:
+    """Records as known the regressions, removed jobs and skipped jobs that its report shows.
+
+    It covers no run that ends later, or ended after `seen_at`, when the person gave their word.
+    """
+    seen_at = min(time.time(), seen_at or math.inf)
     report = reporting.report(context, build_id)
+    shown = {job.label: job for job in report.to_accept}
+    # A removed job may never end: it can be removed because its runner is gone.
+    if any(job.state in UNFINISHED and job.label not in shown for job in report.jobs):
+        raise LockstepError("the build has not ended; accept its regressions once it has")
+    if not shown:
+        raise LockstepError("the build has no regression, removed job or skipped job to accept")
     with context.database.write() as session:
         build = lock(session, build_id)
-        if report.conclusion == "pending" or build.state == BuildState.OPEN:
-            raise LockstepError("the build has not ended; accept its regressions once it has")
-        failed = (j for j in report.jobs if j.restored or (j.comparison and j.comparison.failed))
-        if not any(map(acceptable, failed)):
-            raise LockstepError("the build has no regression to accept")
-        build.accepted_by, build.accepted_reason = by, reason
-        progress.changed(session, build)
+        for job in jobs(session, build.id, locked=True):
+            if job.role != Role.HEAD or job.label not in shown:
+                continue
+            rules = Rules.of(job)
+            if not rules.restored and (not job.finished or (job.finished_at or 0) > seen_at):
+                raise LockstepError(f"{job.label} has run since; read the new report first")
+            job.rules = rules.changed(accepted_by=by)
+            if not job.finished:
+                progress.end(job, "cancelled", "its removal was accepted")
+            if shown[job.label].comparison:
+                build.accepted_by = by
+        build.accepted_reason = reason
+        progress.advance(session, build)
 
 
 def rerun(
@@ -66,6 +87,8 @@ def rerun(
             elif job.state == "blocked":
                 job.state, job.finished_at = "waiting", None
         session.add_all(_again(build, job, companion) for job in chosen)
+        if any(Rules.of(job).accepted_by for job in chosen):
+            build.accepted_by, build.accepted_reason = None, ""
         progress.reopen(session, build)
 
 
@@ -106,7 +129,7 @@ def _again(build: Build, job: Job, companion: Companion | None) -> Job:
         repository_id=build.repository_id,
         label=job.label,
         spec=job.spec,
-        rules=Rules.of(job).model_copy(update={"companion": companion}).stored(),
+        rules=Rules.of(job).changed(companion=companion, accepted_by=None),
         commit=job.commit,
         base=job.base,
         fresh=job.fresh,

@@ -19,7 +19,8 @@ def provide(session: Session, build: Build, job: Job) -> None:
         job.replaced = True
         head = select(Job).filter_by(build_id=build.id, baseline_id=job.id)
         _run(session, build, session.scalars(head).one(), job.spec, {})
-    spec = Rules.of(job).base_spec
+    rules = Rules.of(job)
+    spec = rules.base_spec
     if not (build.base and spec and job.role == Role.HEAD):
         return
     # A measurement holds both sides, and a scheduled job is compared with its own last run.
@@ -28,11 +29,12 @@ def provide(session: Session, build: Build, job: Job) -> None:
 
     cases = session.get(StoredCases, job.id)
     blamed = job.state != "passed" or bool(cases and cases.failed)
+    exact = blamed or (rules.coverage_gates and bool(job.spec.coverage))
     stored = session.scalars(runs(build, build.base, job.label).where(Job.build_id != build.id))
     for candidate in stored:
         if candidate.uploaded or candidate.state == "setup_failed":
             continue
-        fits = candidate.environment == job.environment or not blamed
+        fits = candidate.environment == job.environment or not exact
         if fits and candidate.downstream == job.downstream:
             job.baseline_id = candidate.id
             return
@@ -43,11 +45,19 @@ def provide(session: Session, build: Build, job: Job) -> None:
 def runs(build: Build, commit: str, label: str) -> Select[Job]:
     """The runs of a job on a commit that may serve `build`, newest first."""
     serves_all = Job.trusted & Build.pull_request.is_(None)
+    # It ran none of the pull request's code. One that failed may have been unlucky, and runs again.
+    for_earlier_push = (
+        Job.trusted
+        & (Build.pull_request == build.pull_request)
+        & (Job.role == Role.BASE)
+        & (Job.state == "passed")
+    )
     return (
         select(Job)
         .join(Build)
         .where(Job.repository_id == build.repository_id, Job.commit == commit, Job.label == label)
-        .where(Job.state.in_(RAN), Job.role != Role.DRIFT, serves_all | (Build.id == build.id))
+        .where(Job.state.in_(RAN), Job.role != Role.DRIFT)
+        .where(serves_all | for_earlier_push | (Build.id == build.id))
         .order_by(Job.id.desc())
     )
 

@@ -63,6 +63,8 @@ def _carry_out(context: Context, repo: Repo, command: Command) -> None:
             raise LockstepError("this pull request is closed, and has no build")
         if command.verb == "run" and not command.job and not command.companion:
             return
+    if command.verb in ("cancel", "accept") and not _existed(build, command):
+        raise LockstepError("a newer commit has arrived since; read its report first")
     match command.verb:
         case "run":
             actions.rerun(context, build.id, command.job, command.companion)
@@ -71,14 +73,16 @@ def _carry_out(context: Context, repo: Repo, command: Command) -> None:
         case "cancel":
             actions.cancel(context, build.id, command.sender)
         case "accept":
-            if not _existed(build, command):
-                raise LockstepError("a newer commit has arrived since; read its report first")
-            actions.accept(context, build.id, command.sender, command.reason or "")
+            actions.accept(context, build.id, command.sender, command.reason or "", _time(command))
+
+
+def _time(command: Command) -> float:
+    return command.written_at.timestamp() + CLOCK_SLACK
 
 
 def _existed(build: Build, command: Command) -> bool:
     """Whether the command's author can have seen the build."""
-    return build.created_at < command.written_at.timestamp() + CLOCK_SLACK
+    return build.created_at < _time(command)
 
 
 def _approved(context: Context, build: Build, command: Command) -> str:

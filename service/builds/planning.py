@@ -1,6 +1,6 @@
 """From a commit to a stored build and its jobs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, cast
 
 from sqlalchemy import select
@@ -24,8 +24,12 @@ def start(
     build: Build,
     requested: Collection[str] = (),
     needs_approval: bool = False,
+    accepted: Mapping[str, str | None] | None = None,
 ) -> Build:
-    """Plans and stores `build`, whose commits are in the mirror, unless its key is taken."""
+    """Plans and stores `build`, whose commits are in the mirror, unless its key is taken.
+
+    `accepted` says who has already accepted each job, by label.
+    """
     with context.database.read() as session:
         if existing := _with_key(session, repo, build.key):
             return existing
@@ -34,7 +38,7 @@ def start(
     message = mirror.message(build.head)
     build.repository_id, build.subject = repo.id, one_line(message.partition("\n")[0])
     try:
-        planned = _plan(context, mirror, build, message, requested)
+        planned = _plan(context, mirror, build, message, requested, accepted or {})
     except ConfigError as error:
         if requested:
             raise
@@ -88,21 +92,45 @@ def trigger_of(build: Build, **details: Any) -> triggers.Trigger:
 
 
 def _plan(
-    context: Context, mirror: Mirror, build: Build, message: str, requested: Collection[str]
+    context: Context,
+    mirror: Mirror,
+    build: Build,
+    message: str,
+    requested: Collection[str],
+    accepted: Mapping[str, str | None],
 ) -> list[Rules]:
     head, base = read_config(mirror, build.head), valid_config(mirror, build.base)
     with context.database.read() as session:
         if not requested and uploaded.runs_elsewhere(session, build.repository_id, head, base):
             return []
+        filtered = _base_was_built(session, build)
     if build.base and build.on_main and build.base != mirror.first_parent(build.head):
         message = ""  # the tip's [skip ci] does not speak for the commits that it stands in for
-    changed = mirror.changed_paths(build.base, build.head) if build.base else None
+    changed = mirror.changed_paths(build.base, build.head) if build.base and filtered else None
     trigger = trigger_of(build, message=message, changed_paths=changed, requested=requested)
     on_base = {cell.spec.label: cell.spec for cell in base.cells} if base else {}
     return [
-        Rules(**dict(job), base_spec=on_base.get(job.spec.label))
+        Rules(
+            **dict(job),
+            base_spec=on_base.get(job.spec.label),
+            coverage_gates=bool(base and base.coverage.gates),
+            accepted_by=accepted.get(job.spec.label),
+        )
         for job in plan(head, trigger, base if build.target else None)
     ]
+
+
+def _base_was_built(session: Session, build: Build) -> bool:
+    """Only the tip of a release branch is built, so its own diff may not be all that is new."""
+    if build.trigger != Trigger.PUSH or build.on_main:
+        return True
+    ended = select(Build.id).filter_by(
+        repository_id=build.repository_id,
+        trigger=Trigger.PUSH,
+        head=build.base,
+        state=BuildState.FINISHED,
+    )
+    return session.scalar(ended.limit(1)) is not None
 
 
 def _job(build: Build, rules: Rules, needs_approval: bool) -> Job:
@@ -120,6 +148,8 @@ def _job(build: Build, rules: Rules, needs_approval: bool) -> Job:
     )
     if rules.skip:
         job.state, job.skip_cause, job.message = "skipped", rules.skip.cause, rules.skip.reason
+    elif rules.restored and rules.accepted_by:
+        progress.end(job, "cancelled", "its removal was accepted")
     return job
 
 

@@ -35,7 +35,7 @@ def report(context: Context, build_id: int) -> Report:
             target=build.target,
             behind=build.behind,
             url=context.link(repo, f"/builds/{build.id}"),
-            accepted_by=build.accepted_by,
+            takes_commands=bool(build.pull_request) and build.trigger != Trigger.MANUAL,
             awaiting_approval=any(
                 job.state == "waiting" and job.needs_approval == build.head for job in pipeline
             ),
@@ -80,7 +80,9 @@ def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job)
         soft=rules.soft_fail is True or rules.is_soft(job.state, job.exit_status),
         measures=measures,
         downstream=_tested(job, rules),
+        required=rules.required,
         restored=rules.restored,
+        accepted_by=rules.accepted_by,
         note=rules.note,
         fails_on_base=baseline.state in FAILED if baseline and judged else None,
         seconds=job.finished_at - job.started_at if job.finished_at and job.started_at else None,

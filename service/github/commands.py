@@ -15,7 +15,7 @@ USAGE = """\
 test a companion pull request |
 | `/lockstep approve [SHA]` | Lets a fork's commit run |
 | `/lockstep cancel` | Stops the build |
-| `/lockstep accept [REASON]` | Records the regressions as known |"""
+| `/lockstep accept [REASON]` | Lets the regressions, removed jobs and skipped jobs merge |"""
 
 MAX_COMMANDS = 10  # in one comment
 MAX_LINE = 500

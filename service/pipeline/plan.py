@@ -4,7 +4,7 @@ import graphlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from service.analysis.report import UNFINISHED, State
+from service.analysis.report import UNFINISHED, SkipCause, State
 from service.pipeline.config import Config
 from service.pipeline.errors import ConfigError
 from service.pipeline.triggers import Skip, Trigger, skips
@@ -13,6 +13,9 @@ from service.protocol.job import BUILTIN, JobSpec, Message
 
 __all__ = ["PlannedJob", "Readiness", "Trigger", "plan", "readiness"]
 
+# A job that is held back is still owed to its pull request. One that a filter leaves out is not.
+HELD_BACK: tuple[SkipCause, ...] = ("marker", "draft")
+
 
 class PlannedJob(Message):
     spec: JobSpec
@@ -20,6 +23,7 @@ class PlannedJob(Message):
     after: list[str] = []  # names of jobs that only have to end
     soft_fail: bool | list[int] = False  # always, or for these exit statuses
     skip: Skip | None = None
+    required: bool = False  # by a pull request's base, so skipping it does not pass
     restored: bool = False  # the change drops this job, and its base requires it
     note: str = ""  # what the base overruled
 
@@ -68,9 +72,11 @@ def _held_to_base(jobs: list[PlannedJob], base: Config, trigger: Trigger) -> lis
         same_name = positions.get(rule.spec.name, [])
         # A cell lives on in those that a new axis splits it into.
         heirs = [n for n in same_name if rule.spec.cell.items() <= jobs[n].spec.cell.items()]
+        owed = not rule.skip or (trigger.event == "pull_request" and rule.skip.cause in HELD_BACK)
+        rule = rule.model_copy(update={"required": owed and rule.soft_fail is not True})
         for n in heirs:
             held[n] = _no_looser(held[n], rule, base.coverage.gates)
-        if not heirs and rule.soft_fail is not True and not rule.skip:
+        if not heirs and rule.required:
             # All cells of a job wait alike. The base's own links could close a circle.
             links = jobs[same_name[0]] if same_name else PlannedJob(spec=rule.spec)
             note = "this change removes the job, so it runs as the base defines it"
@@ -97,6 +103,10 @@ def _no_looser(job: PlannedJob, rule: PlannedJob, coverage_gates: bool) -> Plann
         if spec.kind == rule.spec.kind == "results" and direction != spec.higher_is_better:
             spec = spec.model_copy(update={"higher_is_better": direction})
             overruled.append("higher_is_better")
+        dropped = [path for path in rule.spec.benchmarks if path not in spec.benchmarks]
+        if dropped and spec.kind == "benchmarks":
+            spec = spec.model_copy(update={"base_benchmarks": dropped})
+            overruled.append("list of benchmarks")
     if spec.downstream and not rule.spec.downstream:  # it would make a failed set-up soft
         spec = rule.spec.model_copy(update={"cell": spec.cell})
         overruled.append("command")
@@ -106,13 +116,18 @@ def _no_looser(job: PlannedJob, rule: PlannedJob, coverage_gates: bool) -> Plann
     soft_fail = _allowed_by_both(job.soft_fail, rule.soft_fail)
     if soft_fail != job.soft_fail:
         overruled.append("soft_fail")
-    if skip and not rule.skip and rule.soft_fail is not True:
-        skip = None
+    if rule.required and _reluctance(skip) > _reluctance(rule.skip):
+        skip = rule.skip
         overruled.append("rule for when it runs")
-    if not overruled:
-        return job
-    note = f"until this change is merged, it keeps the base's {' and '.join(overruled)}"
-    return job.model_copy(update={"spec": spec, "soft_fail": soft_fail, "skip": skip, "note": note})
+    kept = {"spec": spec, "soft_fail": soft_fail, "skip": skip, "required": rule.required}
+    if overruled:
+        kept["note"] = f"until this change is merged, it keeps the base's {' and '.join(overruled)}"
+    return job.model_copy(update=kept)
+
+
+def _reluctance(skip: Skip | None) -> int:
+    """It runs now; when the draft is ready; when someone asks; or not for this commit."""
+    return {None: 0, "draft": 1, "marker": 2}.get(skip.cause if skip else None, 3)
 
 
 def _allowed_by_both(head: bool | list[int], base: bool | list[int]) -> bool | list[int]:

@@ -1,5 +1,6 @@
 """One job, as the pipeline plans it, the database keeps it and a runner receives it."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -41,6 +42,7 @@ class JobSpec(Message):
     coverage: list[str] = []
 
     benchmarks: list[str] = []  # folders or files of the repository, or BUILTIN
+    base_benchmarks: list[str] = []  # those that only the base lists; they run while they exist
     keyword: str = ""  # only benchmarks whose name holds it; a bisection sets it
     backend: Literal["cuda", "cpu"] | None = None  # None: what the runner has
     worker: str | None = None  # a command that speaks the worker protocol
@@ -49,6 +51,10 @@ class JobSpec(Message):
     higher_is_better: bool | None = None
     threshold: float = DEFAULT_THRESHOLD
     budget: float | None = None  # seconds for a results job to alternate in
+
+    def benchmarks_in(self, root: Path) -> list[str]:
+        kept = (path for path in self.base_benchmarks if path == BUILTIN or (root / path).exists())
+        return [*self.benchmarks, *kept]
 
     @property
     def label(self) -> str:

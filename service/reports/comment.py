@@ -15,6 +15,7 @@ JOB_MARKS = {
     Standing.ERROR: "❗",
     Standing.PENDING: "⏳",
     Standing.BLOCKED: "⛔",
+    Standing.OWED: "⏸️",
     Standing.HELD: "⏸️",
     Standing.PASSED: "✅",
     Standing.IRRELEVANT: "⏭️",
@@ -73,13 +74,13 @@ def _lead(report: Report, budget: int) -> str:
 
 def _notable(report: Report, job: JobReport) -> bool:
     """Whether it needs a line in view, besides what its benchmarks say."""
-    if job.note or job.unreadable:
+    if job.note or job.unreadable or (job.comparison and job.reason):
         return True
     standing = report.standing(job)
     if standing is Standing.PENDING:
         return job.state == "queued" and bool(job.reason)
     told_by_benchmarks = job.comparison and job.state == "passed"
-    quiet = (Standing.PASSED, Standing.IRRELEVANT, Standing.HELD, Standing.BLOCKED)
+    quiet = (Standing.PASSED, Standing.IRRELEVANT, Standing.HELD, Standing.OWED, Standing.BLOCKED)
     return standing not in quiet and not told_by_benchmarks
 
 

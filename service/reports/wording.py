@@ -33,7 +33,7 @@ def result(report: Report, job: JobReport) -> str:
     standing = report.standing(job)
     if standing is Standing.UNINSTALLABLE:
         return "would not install, so no test ran"
-    if job.state != "passed":
+    if job.state != "passed" and standing is not Standing.OWED:
         words = ENDINGS.get(job.state, job.state)
     elif job.comparison and job.comparison.failed:
         words = "broken" if Verdict.BROKEN in job.comparison.counts else "regressed"
@@ -89,9 +89,9 @@ def change(difference: Difference) -> str:
 def notes(report: Report) -> list[str]:
     """What a reader must know besides the results."""
     said = list(report.notes)
-    if report.accepted_by and Standing.ACCEPTED in report.standings:
-        said.append(f"Accepted as known by {report.accepted_by}.")
-    held = Counter(job.reason for job in report.jobs if report.standing(job) is Standing.HELD)
+    accepted = (job for job in report.jobs if report.standing(job) is Standing.ACCEPTED)
+    said += dict.fromkeys(f"Accepted as known by {job.accepted_by}." for job in accepted)
+    held = Counter(job.reason for job in report.jobs if job.skip_cause in ("marker", "draft"))
     said += [f"{plural(count, 'job')} did not run: {reason}." for reason, count in held.items()]
     differing: dict[str, list[str]] = {}
     for job in report.jobs:
@@ -122,6 +122,8 @@ def next_step(report: Report) -> str:
             "This commit comes from a fork. Someone with write permission reads it, then comments "
             f"`/lockstep approve {report.head}` to run it, with no secrets."
         )
+    if not report.takes_commands:
+        return ""
     failed = [job for job in report.jobs if report.standing(job) is Standing.FAILED]
     if blamed := [job for job in failed if not acceptable(job)]:
         if all(map(_failed_before, blamed)):
@@ -136,6 +138,11 @@ def next_step(report: Report) -> str:
         return "If the job is meant to go, comment `/lockstep accept`."
     if report.coverage and report.coverage.failed:
         return "Meet the coverage target below, and push again."
+    if Standing.OWED in report.standings:
+        return (
+            "Before merging, push a commit with no skip marker, or comment `/lockstep run`. "
+            "To merge without the skipped jobs, comment `/lockstep accept`."
+        )
     if report.conclusion == "error":
         return "Some results are missing. Comment `/lockstep run` to try again."
     return ""

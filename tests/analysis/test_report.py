@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from service.analysis.comparison import Comparison, Row, Verdict
@@ -33,7 +35,8 @@ def measured(*verdicts, ratio=1.0, measures_project=True, backend="", **details)
         (JobReport("j", "blocked"), "error"),
         (JobReport("j", "skipped", skip_cause="paths"), "success"),
         (JobReport("j", "skipped", skip_cause="marker"), "neutral"),
-        (JobReport("j", "skipped", skip_cause="draft"), "neutral"),
+        (JobReport("j", "skipped", skip_cause="marker", required=True), "error"),
+        (JobReport("j", "skipped", skip_cause="draft", required=True), "neutral"),
         (JobReport("j", "passed", unreadable=["junit.xml is empty"]), "error"),
         (JobReport("j", "passed", measures=True), "error"),
         (JobReport("j", "passed", tests=classify([Case("t", "failed")])), "failure"),
@@ -61,12 +64,15 @@ def test_what_one_job_makes_of_a_passing_build(job, conclusion):
         (measured("regressed"), "neutral"),
         (JobReport("j", "failed", restored=True), "neutral"),
         (JobReport("j", "queued", restored=True), "neutral"),
+        (JobReport("j", "passed", restored=True, unreadable=["no report"]), "neutral"),
+        (JobReport("j", "skipped", skip_cause="marker", required=True), "neutral"),
+        (JobReport("j", "queued", required=True), "pending"),
         (measured("regressed", "broken"), "failure"),
         (JobReport("j", "failed"), "failure"),
     ],
 )
-def test_accepting_covers_only_slowdowns_and_removed_jobs(job, conclusion):
-    assert Report(HEAD, jobs=[job], accepted_by="maintainer").conclusion == conclusion
+def test_accepting_covers_only_slowdowns_and_jobs_removed_or_skipped(job, conclusion):
+    assert Report(HEAD, jobs=[replace(job, accepted_by="maintainer")]).conclusion == conclusion
 
 
 @pytest.mark.parametrize(

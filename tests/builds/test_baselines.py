@@ -1,3 +1,5 @@
+import pytest
+
 from service.analysis.environment import Environment
 from tests.support.pipelines import ONE_JOB, branch, junit, project
 from tests.support.postgres import on_both
@@ -41,10 +43,42 @@ def test_a_base_that_never_ran_is_run_with_the_heads_versions(server, repo):
     assert "3 != 4" in server.final_comment(hub, number)
     assert (named(server, "newly_failing"), named(server, "already_failing")) == (["new"], ["old"])
 
-    repo.commit({"more": "work"})  # what a pull request ran is no baseline for the next push
+    repo.commit({"more": "work"})  # a base that failed may have been unlucky
     server.deliver(hub.update_pull(number))
     finish(runner.take(), new="3 != 4")
     assert runner.take().head.commit == base
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_base_that_passed_serves_later_pushes_unless_it_was_untrusted(server, repo, fork):
+    hub = project(server, repo, TESTS)
+    branch(repo)
+    number = server.deliver(hub.open_pull("change", fork=fork, sender="maintainer")).number
+    runner = server.scripted()
+    finish(runner.take(), scan="wrong")
+    finish(runner.take(), scan="")
+    repo.commit({"more": "work"})
+    server.deliver(hub.update_pull(number))
+    finish(runner.take(), scan="still wrong")
+    assert (runner.ask() is not None) == fork
+
+    branch(repo, "other")
+    server.deliver(hub.open_pull("other"))
+    finish(runner.take(), scan="wrong")
+    assert runner.ask().head.commit == repo.git("rev-parse", "main")
+
+
+@pytest.mark.parametrize("target", ["", '[coverage]\nproject_target = "80%"'])
+def test_a_coverage_target_is_judged_against_the_same_packages(server, repo, target):
+    hub = project(server, repo, f'{ONE_JOB}coverage = "lcov.info"\n{target}')
+    runner = server.scripted()
+    server.deliver(hub.push())
+    finish(runner.take())
+    branch(repo)
+    server.deliver(hub.open_pull("change"))
+    finish(runner.take(), cupy="14.1")
+    again = runner.ask()
+    assert (again and again.pins) == ({"cupy": "14.1"} if target else None)
 
 
 def test_a_stored_base_with_the_same_packages_is_used(server, repo):

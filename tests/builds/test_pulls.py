@@ -113,11 +113,49 @@ def test_a_draft_marked_ready_runs_what_it_held_back(server, repo):
 
 
 def test_the_check_finishes_when_every_job_is_skipped(server, repo):
-    hub = project(server, repo)
-    head = branch(repo, message="Reword [skip ci]")
+    hub = project(server, repo, ONE_JOB + 'paths = "src/"')
+    head = branch(repo)
     number = server.deliver(hub.open_pull("change")).number
     assert "No job ran" in server.final_comment(hub, number)
     assert hub.checks(head) == {"lockstep": "success"}
+
+
+@pytest.mark.parametrize("verb", ["run", "accept"])
+def test_a_marker_does_not_let_untested_code_merge(server, repo, verb):
+    hub = project(server, repo)
+    head = branch(repo, message="Reword [skip ci]")
+    number = server.deliver(hub.open_pull("change")).number
+    comment = server.final_comment(hub, number)
+    assert "1 job required but skipped" in comment and f"`/lockstep {verb}`" in comment
+    assert hub.checks(head) == {"lockstep": "error"}
+
+    server.deliver(hub.comment(number, f"/lockstep {verb}"))
+    if verb == "run":
+        server.scripted().take().finish()
+    assert ("by maintainer" in server.final_comment(hub, number)) == (verb == "accept")
+    assert hub.checks(head) == {"lockstep": "success"}
+
+
+def test_a_job_that_a_draft_removed_runs_when_it_is_ready(server, repo):
+    hub = project(server, repo, ONE_JOB + '[jobs.slow]\nrun = "true"\ndrafts = false')
+    branch(repo, files={"lockstep.toml": ONE_JOB})
+    number = server.deliver(hub.open_pull("change", draft=True)).number
+    runner = server.scripted()
+    runner.take().finish()
+    server.deliver(hub.mark_ready(number))
+    assert runner.take().spec.name == "slow"
+
+
+def test_an_older_pass_does_not_answer_for_a_cancelled_build(server, repo):
+    hub = project(server, repo)
+    branch(repo, "lower")
+    head = branch(repo, "upper", start="lower")
+    number = server.deliver(hub.open_pull("upper", base="lower")).number
+    server.scripted().take().finish()
+    server.deliver(hub.retarget(number, "main"))
+    server.deliver(hub.comment(number, "/lockstep cancel"))
+    server.published()
+    assert hub.checks(head) == {"lockstep": "error"}
 
 
 @pytest.mark.parametrize(

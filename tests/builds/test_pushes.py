@@ -123,3 +123,14 @@ def test_a_pull_requests_failure_is_not_hidden_by_other_builds_of_its_commit(ser
         lease.finish(measurement=measurement(scan=1.5 if lease.pull_request else 1))
     server.published()
     assert hub.checks(head) == {"lockstep": "failure", "lockstep/tag": "success"}
+
+
+def test_a_path_filter_misses_no_commit_of_a_release_branch(server, repo):
+    hub = project(server, repo, ONE_JOB + 'paths = "src/"\n[releases]\nbranches = "release-*"')
+    branch(repo, "release-1", {"src/kernel.py": "1"})
+    repo.commit({"NEWS": "1"})
+    server.deliver(hub.push("release-1"))
+    server.scripted().ask().finish()
+    repo.commit({"NEWS": "2"})
+    server.deliver(hub.push("release-1"))
+    assert [job["state"] for job in server.jobs(server.builds()[-1])] == ["skipped"]

@@ -172,6 +172,23 @@ class TestTheBaseSetsTheRules:
         trigger = Trigger("pull_request", "main", draft=True, changed_paths=["a.py"])
         assert running(config(a=keys), trigger, config(a="")) == ["a"]
 
+    @pytest.mark.parametrize("head", [{"b": ""}, {"a": "on = []"}, {"a": 'branches = "x"'}])
+    @pytest.mark.parametrize(("message", "cause"), [("", "draft"), ("[skip ci]", "marker")])
+    def test_a_job_that_is_held_back_is_still_owed(self, head, message, cause):
+        trigger = Trigger("pull_request", "main", draft=True, message=message)
+        job = plan(config(**head), trigger, config(a="drafts = false"))[-1]
+        assert (job.spec.name, job.skip.cause, job.required) == ("a", cause, True)
+
+    def test_only_the_bases_hard_jobs_are_required(self):
+        base = config(a="", optional="soft_fail = true", late='on = "tag"')
+        head = config(a="", optional="", late="", new="")
+        jobs = plan(head, Trigger("pull_request", message="[skip ci]"), base)
+        assert [job.spec.name for job in jobs if job.required] == ["a"]
+
+    def test_asking_for_one_job_owes_no_other(self):
+        jobs = plan(config(a="", b=""), Trigger("manual", requested=["a"]), config(b="", c=""))
+        assert [(job.spec.name, job.required) for job in jobs] == [("a", False), ("b", False)]
+
     def test_a_new_job_cannot_turn_prose_into_a_marker(self):
         trigger = Trigger("pull_request", message="[only easy]")
         assert running(config(a="", easy=""), trigger, config(a="")) == ["a", "easy"]

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -80,7 +81,7 @@ def test_a_clean_build_is_three_short_paragraphs():
     ("details", "said"),
     [
         ({"jobs": [bench([SLOWER])]}, "comment `/lockstep accept`"),
-        ({"jobs": [bench([SLOWER])], "accepted_by": "maintainer"}, "as known by maintainer"),
+        ({"jobs": [replace(bench([SLOWER]), accepted_by="maintainer")]}, "as known by maintainer"),
         ({"awaiting_approval": True}, f"`/lockstep approve {HEAD}`"),
         ({"error": "lockstep.toml: jobs.a: add run"}, "```text\nlockstep.toml: jobs.a: add run"),
         ({"jobs": [JobReport("j", "queued", "no runner has rocm")]}, "no runner has rocm"),
@@ -92,6 +93,10 @@ def test_a_clean_build_is_three_short_paragraphs():
 )
 def test_the_reader_learns_why_and_what_to_do(details, said):
     assert said in unfolded(comment(Report(HEAD, BASE, **details)))
+
+
+def test_no_command_is_suggested_where_there_is_no_pull_request():
+    assert "/lockstep" not in comment(Report(HEAD, BASE, [bench([SLOWER])], takes_commands=False))
 
 
 def test_five_thousand_benchmarks_fit_with_the_changes_first():
@@ -127,7 +132,8 @@ def test_what_a_job_wrote_stays_text():
     tests = classify([Case(hostile, "failed", hostile), Case(hostile + "2", "passed", flaky=True)])
     job = JobReport(hostile, "failed", hostile, note=hostile, downstream=hostile, tests=tests)
     jobs = [job, bench([SLOWER], hostile)]
-    report = Report(HEAD, BASE, jobs, hostile, 1, accepted_by=hostile, notes=[hostile])
+    jobs.append(JobReport("gone", "failed", restored=True, accepted_by=hostile))
+    report = Report(HEAD, BASE, jobs, hostile, 1, notes=[hostile])
     html = MarkdownIt("commonmark").enable("table").render(comment(report))
     assert not re.search(r"<(img|a|em|h1|script)\b", html)
     assert html.count("<details>") == html.count("</details>")
