@@ -108,7 +108,7 @@ def page(browser):
     """Any console error or dialog fails the test, unless it is taken out of `page.errors`."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=45_000)
     with browser.new_context() as context:
         page = context.new_page()
         page.set_default_timeout(60_000)

@@ -13,9 +13,8 @@ from service.builds.browsing import builds, tests
 from service.reports.web.comparison import Table
 from service.reports.wording import failures
 from service.store import files
-from service.store.builds import Attempt, Build, Job, jobs
+from service.store.builds import Build, Job, jobs
 from service.store.cases import StoredCases
-from service.store.repositories import NotFound
 
 BUILDS_A_PAGE, TESTS_A_PAGE = 50, 100
 
@@ -114,14 +113,13 @@ def job_tests(
 def whole_log(context: Server, job: SeenJob, attempt: OptionalNumber = None) -> Response:
     with context.database.read() as session:
         numbered = {each.number: each for each in builds.attempts(session, job)}
-    if (found := numbered.get(attempt or job.attempt)) is None:
-        raise NotFound(f"job {job.id} has no such log")
 
-    def pieces(attempt: Attempt) -> Iterator[bytes]:
-        for start in range(0, attempt.log_size, LOG_PAGE):
-            with context.database.read() as session:
-                piece = files.read_log(session, attempt.id, start, start + LOG_PAGE)
-            yield piece
+    def pieces() -> Iterator[bytes]:
+        if found := numbered.get(attempt or job.attempt):
+            for start in range(0, found.log_size, LOG_PAGE):
+                with context.database.read() as session:
+                    piece = files.read_log(session, found.id, start, start + LOG_PAGE)
+                yield piece
 
     headers = INERT | {"Content-Disposition": f"attachment; filename=job-{job.id}.log"}
-    return StreamingResponse(pieces(found), media_type="text/plain", headers=headers)
+    return StreamingResponse(pieces(), media_type="text/plain", headers=headers)

@@ -16,7 +16,7 @@ router = APIRouter(route_class=Page)
 def show_runners(context: Server, who: Who, render: Render) -> Response:
     admin = bool(who.token and who.may(Scope.ADMIN) and not who.token.repository_id)
     with context.database.read() as session:
-        names = dict(session.execute(select(Repo.id, Repo.name).where(who.visible)).tuples().all())
+        names = dict(session.execute(select(Repo.id, Repo.name).where(who.visible)).all())
         waiting, count = fleet.waiting(session, list(names))
         return render(
             "runners.html",

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from service.api import bodies
-from service.api.access import COOKIE, Server, require_own_page
+from service.api.access import COOKIE, Server, Throttled, require_own_page
 from service.api.pages.rendering import Page, Render, Text, redirect
 from service.builds import signing_in
 from service.builds.context import Context
@@ -19,7 +19,7 @@ from service.github import signin
 STATE_COOKIE, STATE_SECONDS = "lockstep_sign_in", 600
 LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")  # a browser reads //host and /\host as another site
 
-router = APIRouter()
+router = APIRouter(dependencies=[Throttled])
 pages = APIRouter(route_class=Page)
 
 

@@ -63,7 +63,7 @@ def runs(*where: ColumnElement[bool]) -> Select[StoredRun]:
 
 def listing(session: Session, track: Track, search: str, under: str, page: int) -> Listing:
     named = select(Series.name, Series.id).filter_by(track_id=track.id, renamed_to=None)
-    names: Sequence[tuple[str, int]] = session.connection().execute(named).tuples().all()
+    names: Sequence[tuple[str, int]] = session.connection().execute(named).all()
     for word in search.casefold().split():
         names = [each for each in names if word in each[0].casefold()]
     inside = sorted((each for each in names if each[0].startswith(under)), key=_place)
@@ -84,9 +84,7 @@ def recent(session: Session, series: Sequence[Series]) -> list[Recent]:
     table = points.read(session, series[0].track_id, series, last=RECENT_RUNS).cells["value"]
     losses = alerts.steps(Series.id.in_([each.id for each in series]), LASTING)
     losses = losses.join(Alert, Alert.id == Step.alert_id).where(Alert.dismissed_by.is_(None))
-    opened = dict(
-        session.execute(losses.with_only_columns(Step.series_id, Alert.id)).tuples().all()
-    )
+    opened = dict(session.execute(losses.with_only_columns(Step.series_id, Alert.id)).all())
     found = []
     for each, values in zip(series, table.T.tolist(), strict=True):
         present = [value for value in values if value == value]
@@ -124,7 +122,7 @@ def named(session: Session, repository_id: int, name: str) -> list[tuple[Series,
     """One benchmark in every job, and on every card."""
     ours = select(Series, Track).join(Track).where(Track.repository_id == repository_id)
     ours = ours.where(Series.name == name, Series.renamed_to.is_(None))
-    return list(session.execute(ours.order_by(Track.job, Track.id)).tuples())
+    return list(session.execute(ours.order_by(Track.job, Track.id)))
 
 
 def subjects(session: Session, repository_id: int, commits: Iterable[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Lists of builds, and one build's jobs as its page lays them out."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
@@ -68,7 +69,7 @@ def matrices(shown: list[Shown]) -> list[Matrix]:
     ]
 
 
-def artifacts(session: Session, *where: ColumnElement[bool]) -> list[tuple[File, int, str]]:
+def artifacts(session: Session, *where: ColumnElement[bool]) -> Sequence[tuple[File, int, str]]:
     """Of each job's latest attempt, with the job's id and label. One more than is shown."""
     found = (
         select(File, Job.id, Job.label)
@@ -77,7 +78,7 @@ def artifacts(session: Session, *where: ColumnElement[bool]) -> list[tuple[File,
         .where(File.complete, *where)
         .order_by(Job.id, File.path)
     )
-    return list(session.execute(found.limit(MOST_ARTIFACTS + 1)).tuples())
+    return session.execute(found.limit(MOST_ARTIFACTS + 1)).all()
 
 
 def attempts(session: Session, job: Job) -> list[Attempt]:

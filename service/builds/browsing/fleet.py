@@ -52,9 +52,9 @@ def machines(
     newest = session.scalar(select(func.max(Attempt.id))) or 0
     lately = select(Attempt.runner, func.max(Attempt.job_id)).group_by(Attempt.runner)
     lately = lately.where(Attempt.id > newest - ATTEMPTS_SEARCHED, Attempt.repository_id.in_(seen))
-    served = dict(session.execute(lately).tuples().all())
+    served = dict(session.execute(lately).all())
     measuring = lately.join(StoredMeasurement, StoredMeasurement.job_id == Attempt.job_id)
-    measured = dict(session.execute(measuring.where(Attempt.ending == "passed")).tuples().all())
+    measured = dict(session.execute(measuring.where(Attempt.ending == "passed")).all())
     running = defaultdict(list)
     leased = select(Attempt.runner, Job).join(Job).where(Attempt.expires_at.is_not(None))
     for name, job in session.execute(leased):

@@ -83,7 +83,7 @@ def runs(database: Database, repository_id: int, label: str, only_main: bool) ->
     found = found.where(*_usable(repository_id), Job.label == label)
     found = found.where(Build.on_main) if only_main else found
     with database.read() as session:
-        rows = session.execute(found.order_by(Job.id.desc()).limit(MOST_RUNS)).tuples().all()
+        rows = session.execute(found.order_by(Job.id.desc()).limit(MOST_RUNS)).all()
     kept = rows[: max(FEWEST_RUNS, MOST_CASES // rows[0][2].ran)] if rows else []
     return [Run(*row, _digest(database, row[0].id)) for row in reversed(kept)]
 

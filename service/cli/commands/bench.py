@@ -39,12 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--list", action="store_true", help="print a name a line, and time nothing")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write a file for `compare`")
+    parser.add_argument(
+        "--html", type=Path, metavar="FILE", help="write the comparison as one self-contained page"
+    )
     parser.add_argument("--format", choices=FORMATS, type=str.lower, default="table")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.save and not arguments.save.absolute().parent.is_dir():
-        raise LockstepError(f"cannot save {arguments.save}: its folder does not exist")
+    for file in filter(None, [arguments.save, arguments.html]):
+        if not file.absolute().parent.is_dir():
+            raise LockstepError(f"cannot save {file}: its folder does not exist")
     with ExitStack() as stack:
         try:
             repository = Repository.containing(Path.cwd())
@@ -69,12 +73,16 @@ def _bench(repository: Repository, spec: JobSpec, arguments: argparse.Namespace)
     )
     with sides as request, progress_bar() as progress:
         measurement = measure(request, progress)
-    comparison = compare(measurement)
+    comparison, names = compare(measurement), ("working tree", (base or "none")[:7])
     try:
         if arguments.save:
             arguments.save.write_bytes(lockstep.write(measurement))
+        if arguments.html:
+            from service.reports.web.comparison import Table, as_file, samples_of
+
+            arguments.html.write_bytes(as_file(Table(comparison, samples_of(measurement)), *names))
     finally:
-        show(comparison, arguments.format, "working tree", (base or "none")[:7])
+        show(comparison, arguments.format, *names)
     return FAILED if comparison.failed else FINE
 
 
