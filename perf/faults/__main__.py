@@ -6,6 +6,7 @@ Exits 1 if a build is lost or stuck, a result is stored twice, or a comment is d
 
 import argparse
 import shutil
+import signal
 import sys
 import time
 from dataclasses import fields
@@ -26,6 +27,7 @@ def main():
     parser.add_argument("--logs", type=Path, help="a folder for a copy of each process's log")
     arguments = vars(parser.parse_args())
     logs, plan, start = arguments.pop("logs"), Plan(**arguments), time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # leave no process behind
     with installation(on_postgres=True) as service:
         changes, counts = drive(service, plan)
         problems = checks.problems(service, changes)

@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import itertools
 import json
+import logging
 import os
 import secrets
 import subprocess
@@ -21,6 +22,8 @@ from service.settings.runner import HostSettings
 KINDS = MIRRORS, TOOLS, SIDES, SCRATCH = "mirrors", "tools", "sides", "scratch"
 TRIMMING = "trimming"  # locked meanwhile, or a side being weighed would look taken
 LIVE, BUILT = "live", "built"  # in a side's folder: what a job works in, and what set-up left
+
+logger = logging.getLogger(__name__)
 
 
 def key(*parts: object) -> str:
@@ -114,8 +117,11 @@ class Cache:
 
     def trim(self) -> None:
         """Clears what killed processes left, then evicts the longest unused down to the budget."""
-        with _locked(self.root / TRIMMING, fcntl.LOCK_EX):
-            self._trim()
+        try:
+            with _locked(self.root / TRIMMING, fcntl.LOCK_EX):
+                self._trim()
+        except OSError as error:
+            logger.warning("Could not trim %s: %s", self.root, error)
 
     def _trim(self) -> None:
         kept = []
@@ -143,12 +149,15 @@ def _worth_keeping(folder: Path) -> bool:
 
 
 def _size(folder: Path, lock: Path) -> int:
-    if not lock.stat().st_size:
-        used = lock.stat().st_mtime
-        counted = subprocess.run(["du", "-sk", folder], capture_output=True).stdout
-        lock.write_text(str(int(counted.split()[0]) * 1024))
-        os.utime(lock, (used, used))
-    return int(lock.read_text())
+    if noted := lock.read_text():
+        return int(noted)
+    used = lock.stat().st_mtime
+    counted = subprocess.run(["du", "-sk", folder], capture_output=True).stdout
+    size = int(counted.split()[0]) * 1024
+    with suppress(OSError):  # a full disk is when trimming matters most
+        lock.write_text(str(size))
+    os.utime(lock, (used, used))
+    return size
 
 
 def _evict(folder: Path, lock: Path) -> None:

@@ -119,6 +119,8 @@ class Host:
 
     def offer(self, reserved: int) -> LeaseRequest:
         """Probes again whatever was faulty. `reserved` GPUs are promised to jobs in set-up too."""
+        if self._disk_is_full():
+            self._record(None)
         if None in self._faults:
             self.cache.trim()
         self._probe_free(list(self._faults))
@@ -150,9 +152,12 @@ class Host:
             self._faults.pop(part, None)
         return fault
 
+    def _disk_is_full(self) -> bool:
+        return shutil.disk_usage(self.cache.root).free < LEAST_FREE_BYTES
+
     def _examine(self, gpu: Gpu | None) -> str | None:
         """A GPU's fault, or for None the rest of the machine's."""
-        if not gpu and shutil.disk_usage(self.cache.root).free < LEAST_FREE_BYTES:
+        if not gpu and self._disk_is_full():
             return f"the disk that holds {self.cache.root} is full"
         if self.settings.runner_probe and (gpu or not self.gpus):
             return self._probe(["/bin/sh", "-ec", self.settings.runner_probe], gpu, unsandboxed)

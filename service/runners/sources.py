@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from service.git import debris
 from service.git.checkout import Submodule, check_out
 from service.git.mirror import Mirror
 from service.git.repository import COMMIT, LOCATING_VARIABLES, GitError, Repository
@@ -39,12 +40,11 @@ class JobMirror(Mirror):
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> bytes:
+        if arguments[0] in ("init", "fetch"):  # Mirror's own lock is held, so no other git runs
+            debris.clear(self.path)
         if arguments[0] != "fetch":
             env = {**NO_CONFIGURATION, **(env or {})}
             return super().run(*arguments, stdin=stdin, env=env, timeout=timeout)
-        # Mirror's own lock is held, so any of git's was left by a killed process.
-        for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
-            stale.unlink()
         env = {**self.fetch_env, "GIT_TERMINAL_PROMPT": "0", **(env or {})}
         command = ["git", "-c", "gc.autoDetach=false", *arguments]
         finished = Shell(len, stop=self.stop).run(command, self.path, env, Access())

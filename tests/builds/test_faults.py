@@ -1,5 +1,7 @@
 """Killed processes and a failing GitHub lose nothing and double nothing."""
 
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -150,3 +152,18 @@ def test_each_delivery_of_a_burst_gets_its_own_answer(server, repo):
     for pair in zip(replies[:8], replies[-8:], strict=True):
         assert {reply.json()["status"] for reply in pair} == {"stored", "repeated"}
     assert len(server.get("/api/deliveries")["items"]) == 9  # and the ping
+
+
+@pytest.mark.parametrize("left", ["refs/heads/main.lock", "refs/lockstep/{}.lock", "config.lock"])
+def test_what_a_killed_git_left_in_the_mirror_stops_no_build(server, repo, left):
+    hub = project(server, repo)
+    head, mirror = repo.commit(), server.context.mirror(server.context.repo(1).url).path
+    if left == "config.lock":  # in the middle of `git init`
+        shutil.rmtree(mirror / "objects")
+        shutil.rmtree(mirror / "refs/heads")
+    for path in (mirror / left.format(head), mirror / "HEAD"):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        os.utime(path, (0, 0))
+    server.deliver(hub.push())
+    assert server.scripted().take().head.commit == head

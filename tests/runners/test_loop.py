@@ -6,10 +6,10 @@ import signal
 import pytest
 
 from tests.support.runners import RUNNER_TOKEN
-from tests.support.sides import eventually
+from tests.support.service import until
 
 
-def until(path):
+def wait_for(path):
     return f"echo waiting; until test -e {path}; do sleep 0.05; done; echo done"
 
 
@@ -17,14 +17,14 @@ def test_it_outlasts_a_server_that_is_down_or_loses_replies(desk, desk_runner, r
     repo.commit({"a": "kept"})
     desk.down = True
     runner = desk_runner("--once")
-    eventually(lambda: desk.refused)
-    job = desk.offer(repo, until(tmp_path / "go"), artifacts=["a"])
+    until(lambda: desk.refused)
+    job = desk.offer(repo, wait_for(tmp_path / "go"), artifacts=["a"])
     desk.lose_reply_to += ["git-upload-pack", "log", "files", "result"]
     desk.down = False
-    eventually(lambda: "waiting" in job.log)
+    until(lambda: "waiting" in job.log)
     desk.down = True
     (tmp_path / "go").touch()
-    eventually(lambda: "files" in desk.refused)
+    until(lambda: "files" in desk.refused)
     desk.down = False
     assert runner.wait() == 0
     assert job.passed().log.endswith("--- Running\nwaiting\ndone\n--- The job passed\n")
@@ -36,7 +36,7 @@ def test_a_superseded_attempt_stops_and_the_runner_goes_on(desk, desk_runner, re
     repo.commit()
     job = desk.offer(repo, sleepers.command)
     desk_runner()
-    eventually(sleepers.count)
+    until(sleepers.count)
     job.superseded = True
     desk.offer(repo, "true").passed()
     assert sleepers.count() == 0
@@ -45,9 +45,9 @@ def test_a_superseded_attempt_stops_and_the_runner_goes_on(desk, desk_runner, re
 
 def test_sigterm_finishes_the_running_job_and_takes_no_other(desk, desk_runner, repo, tmp_path):
     repo.commit()
-    running, queued = desk.offer(repo, until(tmp_path / "go")), desk.offer(repo, "true")
+    running, queued = desk.offer(repo, wait_for(tmp_path / "go")), desk.offer(repo, "true")
     runner = desk_runner()
-    eventually(lambda: "waiting" in running.log)
+    until(lambda: "waiting" in running.log)
     runner.terminate()
     (tmp_path / "go").touch()
     assert runner.wait() == 0
@@ -59,7 +59,7 @@ def test_ctrl_c_hands_the_job_back(desk, desk_runner, repo, sleepers):
     repo.commit()
     job = desk.offer(repo, sleepers.command)
     runner = desk_runner()
-    eventually(sleepers.count)
+    until(sleepers.count)
     runner.send_signal(signal.SIGINT)
     assert runner.wait() == 0
     assert job.result.ending == "infrastructure"
@@ -68,7 +68,7 @@ def test_ctrl_c_hands_the_job_back(desk, desk_runner, repo, sleepers):
 
 def test_an_idle_runner_leaves_when_told_or_when_its_time_is_up(desk, desk_runner):
     runner = desk_runner()
-    eventually(lambda: desk.polls)
+    until(lambda: desk.polls)
     assert desk.polls[0]["wait"] >= 10
     runner.terminate()
     assert runner.wait() == 0
@@ -81,9 +81,9 @@ def test_a_killed_runner_leaves_no_process(
     repo.commit()
     desk.offer(repo, f"trap '' TERM HUP; (setsid {sleepers.command} &); {sleepers.command}")
     runner = desk_runner(sandbox=either_sandbox)
-    eventually(lambda: sleepers.count() == 2)
+    until(lambda: sleepers.count() == 2)
     runner.kill()
-    eventually(lambda: sleepers.count() == 0)
+    until(lambda: sleepers.count() == 0)
 
     desk.offer(repo, "true")
     desk_runner("--once", sandbox=either_sandbox).wait()
@@ -93,10 +93,10 @@ def test_a_killed_runner_leaves_no_process(
 def test_each_gpu_runs_one_job_and_a_job_may_take_several(desk, desk_runner, repo, tmp_path):
     repo.commit()
     show = "echo gpus=$CUDA_VISIBLE_DEVICES."
-    pair = [desk.offer(repo, f"{show}; {until(tmp_path / 'go')}") for _ in range(2)]
+    pair = [desk.offer(repo, f"{show}; {wait_for(tmp_path / 'go')}") for _ in range(2)]
     both = desk.offer(repo, show, gpus=2, setup='test -z "$CUDA_VISIBLE_DEVICES"')
     desk_runner("--gpus", 2, "--tags", " ROCm , big,")
-    eventually(lambda: all("waiting" in job.log for job in pair))
+    until(lambda: all("waiting" in job.log for job in pair))
     assert sorted(job.log.partition("gpus=")[2][:2] for job in pair) == ["0.", "1."]
     assert [poll["free_gpus"] for poll in desk.polls] == [2, 1]
     assert {"rocm", "big", "gpus=2"} <= set(desk.polls[0]["tags"])
@@ -116,7 +116,7 @@ def test_a_faulty_gpu_is_an_infrastructure_fault_and_gets_no_more_work(
         "GPU 0 failed its probe: Xid 79",
     )
     waiting = desk.offer(repo, "exit 1")
-    eventually(lambda: desk.polls[-1]["fault"] == job.result.message)
+    until(lambda: desk.polls[-1]["fault"] == job.result.message)
     assert waiting.log == ""
     fault.unlink()
     assert waiting.result.ending == "failed"
@@ -124,13 +124,13 @@ def test_a_faulty_gpu_is_an_infrastructure_fault_and_gets_no_more_work(
 
 def test_a_runner_that_starts_faulty_says_so(desk, desk_runner):
     desk_runner("--probe", "false")
-    assert "failed its probe" in eventually(lambda: desk.polls)[0]["fault"]
+    assert "failed its probe" in until(lambda: desk.polls)[0]["fault"]
 
 
 def test_a_token_file_may_come_from_any_editor(desk, desk_runner, tmp_path):
     (tmp_path / "token").write_bytes(codecs.BOM_UTF8 + f" {RUNNER_TOKEN} \r\n\r\n".encode())
     desk_runner("--token-file", tmp_path / "token", env={"LOCKSTEP_RUNNER_TOKEN": ""})
-    eventually(lambda: desk.polls)
+    until(lambda: desk.polls)
 
 
 @pytest.mark.parametrize(

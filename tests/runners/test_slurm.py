@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.pipelines import project, states
 from tests.support.programs import missing, need
 from tests.support.runners import RUNNER_TOKEN
-from tests.support.sides import eventually
+from tests.support.service import until
 
 CONFIGURATION = """
 ClusterName=test
@@ -86,10 +87,10 @@ def cluster():
         slurm.says("mungekey", "--create", f"--keyfile={folder}/key")
         files = [f"--{name}-file={folder}/{name}" for name in ("key", "pid", "seed")]
         daemon("munged", "--foreground", f"--socket={folder}/munge.sock", *files)
-        eventually((folder / "munge.sock").exists)
+        until((folder / "munge.sock").exists)
         daemon("slurmctld", "-D", "-c")
         daemon("slurmd", "-D", "-N", "n1")
-        eventually(lambda: "idle" in slurm.says("sinfo", "--noheader", "--format=%t"))
+        until(lambda: "idle" in slurm.says("sinfo", "--noheader", "--format=%t"))
         yield slurm
 
 
@@ -97,7 +98,7 @@ def cluster():
 def slurm(cluster):
     yield cluster
     cluster.says("scancel", "--user=root")
-    eventually(lambda: not cluster.states())
+    until(lambda: not cluster.states())
 
 
 def test_jobs_get_allocations_and_leave_the_queue_when_cancelled(
@@ -107,21 +108,21 @@ def test_jobs_get_allocations_and_leave_the_queue_when_cancelled(
     show = "echo gpus=$CUDA_VISIBLE_DEVICES."
     first = desk.offer(repo, f"{show}; {sleepers.command}", gpus=2)
     desk_runner(OPTIONS, "--gpus", 2, "--tags", "cuda", env=slurm.env)
-    eventually(sleepers.count)
+    until(sleepers.count)
     dropped, last = desk.offer(repo, show), desk.offer(repo, show)
-    eventually(lambda: slurm.states() == ["PENDING", "PENDING", "RUNNING"])
+    until(lambda: slurm.states() == ["PENDING", "PENDING", "RUNNING"])
 
     dropped.cancel = True
     assert dropped.result.ending == "cancelled"
     assert dropped.log == "--- Waiting for a Slurm allocation\n"
-    eventually(lambda: slurm.states() == ["PENDING", "RUNNING"])
+    until(lambda: slurm.states() == ["PENDING", "RUNNING"])
 
     first.cancel = True
     assert first.result.ending == "cancelled"
     assert "gpus=0,1." in first.log
     assert "gpus=0." in last.passed().log
     assert last.log.startswith(dropped.log + "--- Checking out")
-    eventually(lambda: not slurm.states())
+    until(lambda: not slurm.states())
     assert sleepers.count() == 0
 
 
@@ -131,12 +132,12 @@ def test_a_pre_empted_job_is_handed_back(slurm, desk, desk_runner, repo, sleeper
     repo.commit()
     job = desk.offer(repo, sleepers.command)
     launcher = desk_runner(OPTIONS, sandbox=bubblewrap, env=slurm.env)
-    eventually(sleepers.count)
+    until(sleepers.count)
     (srun,) = psutil.Process(launcher.pid).children()
     assert RUNNER_TOKEN not in str(srun.environ()) + str(srun.cmdline())
     slurm.says("srun", "--partition=urgent", "--exclusive", "--gres=gpu:2", "true")
     assert job.result.ending == "infrastructure"
-    eventually(lambda: sleepers.count() == 0)
+    until(lambda: sleepers.count() == 0)
     desk.offer(repo, "true").passed()
 
 
@@ -145,3 +146,34 @@ def test_wrong_options_are_refused_at_the_start(slurm, desk, lockstep):
     wrong = lockstep("runner", "--slurm=--partition=absent --gres=gpu:{gpus}", env=env)
     assert (wrong.returncode, "partition" in wrong.stderr) == (2, True)
     assert "must ask for GPUs" in lockstep("runner", "--slurm=--partition=ci", env=env).stderr
+
+
+def test_a_real_server_runs_retries_and_cancels_jobs_in_slurm(slurm, server, repo, sleepers):
+    config = f"""
+        [jobs.test]
+        run = "echo gpus=$CUDA_VISIBLE_DEVICES. | tee given"
+        artifacts = "given"
+        gpus = 2
+
+        [jobs.slow]
+        run = "{sleepers.command}"
+        needs = ["test"]
+    """
+    project(server, repo, config)
+    server.start_runner(OPTIONS, "--gpus", 2, env=slurm.env)
+    build = server.post("/api/repos/acme/kernels/builds")
+    until(sleepers.count)
+    test, slow = (f"/api/jobs/{job['id']}" for job in server.jobs(build))
+    log = server.request("GET", f"{test}/log").text
+    assert log.startswith("--- Waiting for a Slurm allocation\n--- Checking out")
+    assert "gpus=0,1." in log
+    assert [file["path"] for file in server.get(f"{test}/files")["items"]] == ["given"]
+
+    def endings():
+        return [attempt["ending"] for attempt in server.get(f"{slow}/attempts")["items"]][::-1]
+
+    slurm.says("srun", "--partition=urgent", "--exclusive", "--gres=gpu:2", "true")
+    until(lambda: endings() == ["infrastructure", None] and sleepers.count())
+    server.post(f"/api/builds/{build['id']}/cancel")
+    until(lambda: endings() == ["infrastructure", "cancelled"] and not slurm.states())
+    assert (states(server, build), sleepers.count()) == ({"test": "passed", "slow": "cancelled"}, 0)
