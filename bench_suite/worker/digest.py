@@ -66,6 +66,8 @@ class Digests:
             items = value.items() if isinstance(value, dict) else value
             described = [self._describe(each, parts) for each in items]
             return repr(described if isinstance(value, list | tuple) else sorted(described))
+        if hasattr(value, "dtype") and getattr(value, "ndim", 0) > 0:  # its values may be random
+            return repr((value.shape, value.dtype))
         return re.sub(r" at 0x\w+| from '.*'", "", repr(value))
 
     def _source(self, name: str, own: bool = False) -> Source | None:

@@ -11,10 +11,26 @@ from pathlib import Path
 from bench_suite.definition import Benchmark, registered
 
 MARK = re.compile(rb"bench_suite|@benchmark")
+OWN_FOLDER = re.compile("bench|perf", re.IGNORECASE)
+
+
+def benchmark_code(files_root: Path, paths: list[str]) -> list[Path]:
+    """The files and folders that both sides take from the head.
+
+    A folder such as the package itself also holds the code under test, so there only the files
+    with benchmarks in them count.
+    """
+    places = []
+    for path in map(Path, paths):
+        if OWN_FOLDER.search(str(path)) or not (files_root / path).is_dir():
+            places.append(path)
+        else:
+            places += [file for file in _files(files_root, path) if file.name != "__init__.py"]
+    return places
 
 
 def discover(
-    files_root: Path, paths: list[str], builtin: bool
+    files_root: Path, paths: list[Path], builtin: bool
 ) -> tuple[dict[str, Benchmark], dict[str, str]]:
     """The benchmarks by name, and what went wrong by file."""
     errors: dict[str, str] = {}
@@ -22,7 +38,7 @@ def discover(
         suite = importlib.import_module("bench_suite.suite")
         for module in pkgutil.iter_modules(suite.__path__):
             importlib.import_module(f"{suite.__name__}.{module.name}")
-    for path in map(Path, paths):
+    for path in paths:
         if not (files_root / path).exists():
             errors[str(path)] = "no such file or folder"
             continue
@@ -63,8 +79,7 @@ def _load(root: Path, file: Path) -> str | None:
     name = ".".join(file.with_suffix("").parts).removesuffix(".__init__")
     if getattr(sys.modules.get(name), "__file__", None) == str(root / file):
         return None
-    if str(root / file.parent) not in sys.path:
-        sys.path.append(str(root / file.parent))
+    _offer_neighbours(root / file.parent)
     if not file.parent.parts:
         name = f"benchmarks_{name}"  # random.py must not take the place of the real one
     spec = spec_from_file_location(name, root / file)
@@ -81,3 +96,19 @@ def _load(root: Path, file: Path) -> str | None:
         del sys.modules[name]
         return f"{type(error).__name__}: {error}"
     return None
+
+
+_offered: list[str] = []
+
+
+def _offer_neighbours(folder: Path) -> None:
+    """Lets a file `import util` from beside it, though another folder has a util.py too."""
+    earlier = set(_offered) - {str(folder)}
+    for neighbour in folder.glob("*.py"):
+        loaded = getattr(sys.modules.get(neighbour.stem), "__file__", None)
+        if loaded and str(Path(loaded).parent) in earlier:
+            del sys.modules[neighbour.stem]
+    if str(folder) in _offered or str(folder) not in sys.path:
+        libraries = [entry for entry in sys.path if entry not in _offered]
+        _offered[:] = [str(folder), *(each for each in _offered if each in earlier)]
+        sys.path[:] = libraries + _offered

@@ -28,9 +28,13 @@ class WrongSide(Exception):
 
 
 class Isolation:
-    def __init__(self, root: Path, foreign: list[Path], benchmark_paths: list[Path]) -> None:
+    def __init__(
+        self, root: Path, foreign: list[Path], benchmark_paths: list[Path], installed: bool
+    ) -> None:
         self.root = root
-        self.foreign = foreign  # the other side, and the user's own checkout
+        self.installed = installed  # whether set-up made this side an environment
+        # The other side, and the user's own checkouts, of which one may lie within another.
+        self.foreign = sorted(foreign, key=lambda path: -len(path.parts))
         self.benchmark_paths = benchmark_paths  # the head's, on both sides
         files_root = Path(os.environ["LOCKSTEP_BENCHMARKS_ROOT"])
         self.benchmark_packages = {
@@ -38,21 +42,24 @@ class Isolation:
             for path in benchmark_paths
             if path.is_dir() and path != files_root
         }
-        own_files = [root / path.relative_to(files_root) for path in benchmark_paths]
+        self.own_files = [root / path.relative_to(files_root) for path in benchmark_paths]
         # A virtual environment often lies inside the checkout, and is no part of the project.
         libraries = [Path(each) for each in (*site.getsitepackages(), site.getusersitepackages())]
-        self.exempt = [*benchmark_paths, *own_files, *libraries, OWN_FOLDER]
+        self.exempt = [*benchmark_paths, *self.own_files, *libraries, OWN_FOLDER]
         self.seen: set[str] = set()
         self.opened: set[str] = set()
         self.opened_on_import: set[str] | None = None
         self.starts_programs = False
         self.loads_project = False
 
-    def install(self, project_first: bool) -> None:
+    def install(self) -> None:
         """Where set-up has installed the project, its built copy must win over the sources."""
         sources = [str(path) for path in (self.root / "src", self.root) if path.is_dir()]
         inherited = [str(self._own(Path(entry)) or entry) for entry in sys.path]
-        sys.path[:] = sources + inherited if project_first else inherited + sources
+        sys.path[:] = inherited + sources if self.installed else sources + inherited
+        for entry in [] if self.installed else reversed(sys.path):
+            if Path(entry).is_relative_to(self.root):
+                _tell_children(entry)
         sys.meta_path.insert(0, self)
 
     def find_spec(
@@ -72,6 +79,8 @@ class Isolation:
         if own is None:
             return spec
         if found := PathFinder.find_spec(name, [str(own.parent)]):
+            if "." not in name:
+                _tell_children(str(own.parent))
             return found
         if (own / "__init__.py").exists():  # a folder that is installed under another name
             return spec_from_file_location(name, own / "__init__.py")
@@ -79,6 +88,14 @@ class Isolation:
             f"{name} is in {place} but not in this commit: if it is built, give "
             "lockstep.toml a `setup` that builds it"
         )
+
+    def stands_in(self, benchmark: Benchmark) -> bool:
+        """Whether it came from this side's own file, since the head's would not load here."""
+        file = Path(getattr(sys.modules.get(benchmark.set_up.__module__), "__file__", None) or "")
+        own, heads = (
+            any(map(file.is_relative_to, each)) for each in (self.own_files, self.benchmark_paths)
+        )
+        return own and not heads
 
     def watch_files(self) -> None:
         """Kernels read as text, libraries loaded by ctypes and programs are project code too."""
@@ -112,7 +129,8 @@ class Isolation:
             in_sources = path.is_relative_to(self.root) and not self._is_exempt(path)
             self.loads_project |= in_sources or path in self._installed_files
         built_in = benchmark.set_up.__module__.startswith("bench_suite.")
-        self.loads_project |= self.starts_programs and not built_in
+        # What a program runs, or what set-up built and installed, is past knowing.
+        self.loads_project |= (self.starts_programs or self.installed) and not built_in
         return self.loads_project
 
     def _is_exempt(self, path: Path) -> bool:
@@ -136,6 +154,12 @@ class Isolation:
             if Path(unquote(urlparse(url).path)).is_relative_to(self.root):
                 files.update(Path(file.locate()) for file in distribution.files or [])
         return files
+
+
+def _tell_children(folder: str) -> None:
+    """A Python process that a benchmark starts must find this side first too."""
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys([folder, *entries])))
 
 
 def _modules() -> list[ModuleType]:

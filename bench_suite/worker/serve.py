@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import functools
 import gc
+import inspect
 import json
 import os
 import sys
@@ -16,7 +17,7 @@ from bench_suite.definition import Benchmark
 from bench_suite.worker import layout, timing
 from bench_suite.worker.backends import Cpu, Cuda
 from bench_suite.worker.digest import Digests
-from bench_suite.worker.discovery import discover
+from bench_suite.worker.discovery import benchmark_code, discover
 from bench_suite.worker.isolation import Isolation, WrongSide
 
 Reply = dict[str, Any]
@@ -30,17 +31,17 @@ class Worker:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.ballast_before_imports = self.ballast = layout.ballast()
         files_root = Path(os.environ["LOCKSTEP_BENCHMARKS_ROOT"])
+        paths = benchmark_code(files_root, settings["benchmarks"])
         self.isolation = Isolation(
             root=Path.cwd(),
             foreign=[Path(each) for each in settings["foreign"]],
-            benchmark_paths=[files_root / each for each in settings["benchmarks"]],
+            benchmark_paths=[files_root / each for each in paths],
+            installed=settings["installed"],
         )
-        self.isolation.install(project_first=not settings["installed"])
+        self.isolation.install()
         if settings["scout"]:
             self.isolation.watch_files()
-        self.benchmarks, self.errors = discover(
-            files_root, settings["benchmarks"], settings["builtin"]
-        )
+        self.benchmarks, self.errors = discover(files_root, paths, settings["builtin"])
         self.timed: Timed | None = None
         if os.environ["LOCKSTEP_BACKEND"] == "cuda":
             # Now, while earlier workers still let go of the device. start() says what failed.
@@ -60,6 +61,7 @@ class Worker:
                     "definition": digests.of(each),
                     "threshold": each.threshold,
                     "timeout": each.timeout,
+                    "stands_in": self.isolation.stands_in(each),
                 }
                 for each in self.benchmarks.values()
             ],
@@ -86,6 +88,10 @@ class Worker:
             self.backend.synchronize()
         result = timed.call()
         self.backend.synchronize()
+        if inspect.iscoroutine(result) or inspect.isgenerator(result):
+            raise TypeError(
+                f"the call returned a {type(result).__name__}, and did none of its work"
+            )
         if not check:
             return {}
         if timed.check and (verdict := timed.check(result)) is not None and not verdict:

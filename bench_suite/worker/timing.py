@@ -30,6 +30,8 @@ class Slice(NamedTuple):
 def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
     """About `seconds` of calls, and at least one. Unless it may settle first, just one."""
     calls = max(1, round(seconds / _settle(timed, wait))) if settle else 1
+    if settle and calls < 4 and os.urandom(1)[0] % 2:
+        _once(timed, wait)  # or a stall on every second call would always fall among the untimed
     run = _run_with_reset if timed.reset else _run
     batches = sorted(run(timed, wait, calls, time.perf_counter() + OVERRUN * seconds))
     faster = batches[: max(1, len(batches) // 2)]

@@ -65,10 +65,7 @@ class Experiments:
         self.bench("bursts", self.steps(), ["gpu", *["cpu"] * len(os.sched_getaffinity(0))])
 
     def small_card(self):
-        self.bench("small-card", {}, ["memory"])
-
-    def latency(self):
-        self.bench("latency", {}, arguments=["builtin", "-k", "latency/"])
+        self.bench("small-card", {}, ["memory"], ["builtin"])
 
     def harness(self):
         """The loop around a call that does nothing: batched as for calls of three lengths."""
@@ -123,6 +120,7 @@ class Experiments:
         """Turns of an empty loop that add about 3% to a random third of the rows, 5% to another."""
         file = self.folder / "plan.json"
         if not file.exists():
+            self.bench("harmless-0", {})
             runs = score.runs(self.folder, "harmless-*")
             names = random.sample(sorted(runs[0].rows), 2 * (len(runs[0].rows) // 3))
             loops = timeit.repeat("for _ in s: pass", "s = (None,) * 1000", number=100, repeat=200)
@@ -151,7 +149,7 @@ def main(folder, *chosen):
     folder.mkdir(parents=True, exist_ok=True)
     with empty_repository() as repository:
         experiments = Experiments(folder, repository)
-        for name in chosen or ("harness", "harmless", "planted", "bursts", "small_card", "latency"):
+        for name in chosen or ("harness", "harmless", "planted", "bursts", "small_card"):
             getattr(experiments, name)()
     print(score.table(folder))
 

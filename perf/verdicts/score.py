@@ -15,6 +15,7 @@ import pandas as pd
 from perf.verdicts.peers import PEERS
 from service.analysis.verdicts import compare
 from service.formats import lockstep
+from service.reports import figures
 
 
 @dataclass
@@ -101,7 +102,9 @@ def planted(folder):
             continue
         for size in sorted({each["size"] for each in plan.values()}):
             aimed = [row for row in rows if plan.get(row.name, {}).get("size") == size]
-            low, middle, high = np.quantile([truth[row.name] - 1 for row in aimed], [0, 0.5, 1])
+            low, middle, high = np.quantile(
+                [truth[row.name] - 1 for row in aimed if row.name in truth], [0, 0.5, 1]
+            )
             really = f"really {middle:.1%}, from {low:.1%} to {high:.1%}"
             yield f"{title}Slowed by {size:.0%} ({really})", verdicts(aimed)
         for least in (0.025, 0.045):
@@ -110,7 +113,7 @@ def planted(folder):
         yield f"{title}Left alone", verdicts(row for row in rows if row.name not in plan)
         slowed = [row for row in rows if row.name in truth and row.ratio]
         yield (
-            f"{title}Intervals that hold the long run's ratio",
+            f"{title}Intervals that hold the long run's ratio, which has an error of its own",
             holding(slowed, lambda row: truth[row.name]),
         )
         yield f"{title}One comparison with slowdowns", seconds([run.seconds for run in found])
@@ -119,11 +122,9 @@ def planted(folder):
 def others(folder):
     for run in runs(folder, "small-card"):
         yield "With 8 GB free", f"{verdicts(run.rows.values())}, in {run.seconds:.1f} s"
-    for run in runs(folder, "latency"):
-        for row in run.rows.values():
-            interval = f"{row.low:.3f} to {row.high:.3f}"
-            yield row.name, f"{row.current / 1e9:.2f} s, {row.verdict} ({interval})"
-        yield "The latency rows together", f"{run.seconds:.1f} s"
+        for row in (row for name, row in run.rows.items() if name.startswith("latency/")):
+            timed = f"{figures.quantity(row.current)}, {row.verdict} ({figures.interval(row)})"
+            yield f"`{row.name}`, in that run", timed
     if (file := folder / "harness.json").exists():
         costs = json.loads(file.read_text()).items()
         yield (

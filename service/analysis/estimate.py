@@ -36,7 +36,7 @@ class Estimate:
         return float(stdtr(self.freedom, -direction * self.change / self.error))
 
 
-def estimate(generations: Sequence[Sides]) -> Estimate:
+def estimate(generations: Sequence[Sides], robust: bool = True) -> Estimate:
     """Fits value = its generation's level + its side's change, by Huber's "proposal 2".
 
     That problem is convex. So unlike a median it does not jump between the modes of two-mode
@@ -58,7 +58,7 @@ def estimate(generations: Sequence[Sides]) -> Estimate:
     if freedom < 1:
         return Estimate(float(change), math.inf, 0)
     spread = math.sqrt(residuals @ residuals / freedom)
-    if freedom < FEWEST_TO_CLIP or spread < 1e-12:
+    if not robust or freedom < FEWEST_TO_CLIP or spread < 1e-12:
         return Estimate(float(change), spread / math.sqrt(information), freedom)
 
     # Fitting has already drawn the residuals in, by this much.
@@ -71,6 +71,6 @@ def estimate(generations: Sequence[Sides]) -> Estimate:
         previous, spread = spread, math.sqrt(pulls @ pulls / freedom / CLIPPED_VARIANCE)
         if abs(spread - previous) + abs(step) < spread / 200:
             break
-    unclipped = max(1, np.count_nonzero(abs(pulls) < clip * previous))
+    unclipped = max(1, int(np.count_nonzero(abs(pulls) < clip * previous)))
     error = math.sqrt(pulls @ pulls / freedom / information) * len(values) / unclipped
     return Estimate(float(change), error, freedom)

@@ -41,7 +41,7 @@ def _offsets(process: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, float]:
     offsets = np.quantile(logs[np.argsort(process)].reshape(count, -1), 0.35, axis=1)
     if count == 1 or len(logs) == count:
         return offsets, 0
-    earlier, later = np.nonzero(sum(np.eye(len(logs), k=k) for k in range(1, REACH + 1)))
+    earlier, later = np.nonzero(np.tri(len(logs), k=REACH) - np.tri(len(logs)))
     design = np.eye(count)[process[later]] - np.eye(count)[process[earlier]]
     steps, distance = logs[later] - logs[earlier], later - earlier
     for _ in range(STEPS):

@@ -93,23 +93,29 @@ def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
     """
     if not all(each.head_steady for each in generations):
         return True
-    stalls = estimate(
-        [
-            (np.log(np.divide(g.base, g.base_steady)), np.log(np.divide(g.head, g.head_steady)))
-            for g in generations
-        ]
-    )
-    return abs(stalls.change) > max(limit / 2, stalls.margin(0.005))
+    stalls = [
+        (np.log(np.divide(g.base, g.base_steady)), np.log(np.divide(g.head, g.head_steady)))
+        for g in generations
+    ]
+    regular = estimate(stalls)
+    if abs(regular.change) > max(limit / 2, regular.margin(0.005)):
+        return True
+    # Rare stalls reach too few processes for that test. Where one side has nearly all of them,
+    # they still rule out "unchanged". One hiccup a side is put down to the machine.
+    sides = [np.sort(np.concatenate(side)) for side in zip(*stalls, strict=True)]
+    usual = np.median(np.concatenate(sides))
+    less, more = sorted(np.maximum(side[:-1] - usual, 0).sum() / len(side) for side in sides)
+    one_sided = more > max(less + 2 * limit, 5 * less)
+    return bool(one_sided) and abs(_estimate(generations, by_means=False).change) <= limit
 
 
 def _estimate(generations: Sequence[Generation], by_means: bool) -> Estimate:
-    sides = (
-        (each.base, each.head)
-        if by_means or not each.head_steady
-        else (each.base_steady, each.head_steady)
-        for each in generations
-    )
-    return estimate([(np.log(base), np.log(head)) for base, head in sides])
+    has_steady = all(each.head_steady for each in generations)
+    steady = has_steady and not by_means
+    sides = ((g.base_steady, g.head_steady) if steady else (g.base, g.head) for g in generations)
+    logs = [(np.log(base), np.log(head)) for base, head in sides]
+    # Where stalls are the matter, the processes that met one are no outliers.
+    return estimate(logs, robust=steady or not has_steady)
 
 
 def _ratios(change: float, margin: float) -> tuple[float | None, float | None, float | None]:

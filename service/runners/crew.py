@@ -64,12 +64,17 @@ class Crew:
         old = self.workers[:]
         for worker in old:
             worker.kill()
+        if self.machine.exclusive:
+            self._close(old)
         for role in roles:
             self.workers.append(Worker(self.request, role, scouts))
-        for worker in old:
-            self.workers.remove(worker)
-            worker.close()
+        self._close(old)
         self.machine.observe_idle()
+
+    def _close(self, old: list[Worker]) -> None:
+        while old:
+            self.workers.remove(worker := old.pop())
+            worker.close()
 
     def renew(self, roles: Sequence[Role], scouts: bool = False) -> None:
         """Fresh workers, ready to time."""
@@ -112,7 +117,8 @@ class Crew:
         return [worker.receive(timeout) for worker in workers]
 
     def prepare(self, workers: Sequence[Worker], name: str, timeout: float) -> None:
-        replies = self.ask(workers, "prepare", timeout, name=name, check=False)
+        shared = timeout * len(workers)  # they all want the cores and the device at once
+        replies = self.ask(workers, "prepare", shared, name=name, check=False)
         for worker, reply in zip(workers, replies, strict=True):
             _check(worker, reply)
 
@@ -128,7 +134,7 @@ class Crew:
                     reply = worker.receive(slicing.timeout)
                     worker.pause()
                     mean = _check(worker, reply, needs="time")["time"]
-                    slices.append((index, mean, reply.get("steady", mean)))
+                    slices.append((index, mean, reply.get("steady") or mean))
                 if rounds >= slicing.fewest_rounds:
                     values = process_values(*map(np.array, zip(*slices, strict=True)))
                     if values.error <= slicing.settled or rounds >= slicing.most_rounds:

@@ -1,7 +1,8 @@
 """The machine under a measurement: how many workers it holds, and the card's state meanwhile."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -25,7 +26,7 @@ class Machine:
 
     def observe_idle(self) -> None:
         """Call it while no worker has opened the card: whatever holds it then is foreign."""
-        self.free_on_host = psutil.virtual_memory().available
+        self.free_on_host = min([psutil.virtual_memory().available, *_cgroup_limits()])
         self.free_on_card = self.card.free_memory() if self.card else None
         if self.card:
             others = len(self.card.compute_processes())
@@ -58,3 +59,12 @@ def _resident(worker: Worker) -> int:
     with suppress(psutil.Error):
         return int(psutil.Process(worker.timing_pid).memory_info().rss)
     return 0
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Under Slurm or in a container, the host's free memory is not ours to take."""
+    with suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):
+                yield int(Path("/sys/fs/cgroup", group, "memory.max").read_text())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from service.analysis.measurement import Generation, Profile
 from service.analysis.verdicts import judge, wants_more
 from service.reports.text import plural
-from service.runners.crew import Crew, Failed, Slicing, show_output
+from service.runners.crew import CannotStart, Crew, Failed, Slicing, show_output
 from service.runners.progress import Progress
 from service.runners.survey import Entry, roles_of
 from service.runners.workers import Role, Worker
@@ -87,7 +87,8 @@ class Pairing:
             width = max(min(self._width(entry), owed[entry]) for entry in waiting)
             found = {each: Generation(stage, [], []) for each in waiting if each.room >= width}
             for lineup in self._lineups(width, waiting):
-                self.crew.renew(lineup)
+                if not self._renew(lineup, width, waiting):
+                    break
                 # In a new order, so that no row always inherits one neighbour's state.
                 for entry, generation in random.sample(list(found.items()), len(found)):
                     self._time(entry, min(width, owed[entry]), generation)
@@ -97,6 +98,18 @@ class Pairing:
                 if generation.head:
                     entry.measured.generations.append(generation)
                     owed[entry] -= len(generation.head)
+
+    def _renew(self, lineup: Sequence[Role], width: int, entries: Sequence[Entry]) -> bool:
+        """False if something else has taken memory since the survey, and fewer must do."""
+        try:
+            self.crew.renew(lineup)
+        except CannotStart as error:
+            if not (width and error.reply.get("out_of_memory")):
+                raise
+            for entry in entries:
+                entry.room = min(entry.room, width // 2)
+            return False
+        return True
 
     def _width(self, entry: Entry) -> int:
         """Pairs alive at once. A power of two, so that rows of like size share their workers."""

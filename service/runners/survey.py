@@ -25,6 +25,7 @@ class Listed(BaseModel):
     definition: str = ""
     threshold: float | None = Field(default=None, gt=0)
     timeout: float = Field(default=120, gt=0)
+    stands_in: bool = False  # it is the base's own version, since the head's file fails there
 
 
 class Listing(BaseModel):
@@ -86,7 +87,7 @@ class Survey:
     def run(self) -> None:
         self._list()
         runnable = [entry for entry in self.entries if entry.roles]
-        together = len(self.roles) == 1 or not self.machine.exclusive
+        together = not self.machine.exclusive
         if together:
             self._scout(self.roles, runnable, alone=False)
         crowded = [each for each in runnable if not together or _ran_out_of_memory(each)]
@@ -103,12 +104,17 @@ class Survey:
         return any(each.get("loads_project", True) for each in replies if "time" in each)
 
     def _list(self) -> None:
-        request, crew = self.request, self.crew
+        request = self.request
         self.progress("Finding the benchmarks", 0, 1)
         changed_files = [self.old_role] if self.old_role and _files_differ(request) else []
-        crew.replace(self.roles + changed_files, scouts=True)
-        head = _listing(crew, crew.workers[0])
-        on_base = [_base_listing(crew, worker) for worker in crew.workers[1:]]
+        roles = self.roles + changed_files
+        listings: list[Listing] = []
+        # A project may open the device as it is imported.
+        for lineup in [[role] for role in roles] if self.machine.exclusive else [roles]:
+            self.crew.replace(lineup, scouts=True)
+            for worker in self.crew.workers:
+                listings.append((_base_listing if listings else _listing)(self.crew, worker))
+        head, *on_base = listings
         if not head.benchmarks and not head.errors:
             where = ", ".join(request.spec.benchmarks) or "the worker"
             matching = f" whose name holds {request.keyword!r}" if request.keyword else ""
@@ -126,7 +132,9 @@ class Survey:
             )
             entry = Entry(measured, listed.timeout, list(self.roles))
             same = runs_on_base.get(listed.name)
-            if on_base and (same is None or same.definition != listed.definition):
+            if on_base and (
+                same is None or (same.stands_in and same.definition != listed.definition)
+            ):
                 cause = next(iter(on_base[0].errors.values()), "it is not listed there")
                 entry.fail(self.roles[1], {"broken": cause})
             self.entries.append(entry)

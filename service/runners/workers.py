@@ -1,5 +1,6 @@
 """One worker process, from the measuring end of its pipes."""
 
+import functools
 import math
 import os
 import select
@@ -15,6 +16,7 @@ from typing import Any
 import orjson
 
 import bench_suite
+from service.git.repository import Repository
 from service.protocol.job import BUILTIN
 from service.protocol.measure import MeasureRequest, Side
 
@@ -166,12 +168,21 @@ class Worker:
 def _command(request: MeasureRequest, role: Role, scout: bool) -> list[str | Path]:
     if request.spec.worker:
         return ["sh", "-c", request.spec.worker]
-    copies = [side.root for side in (request.base, request.head) if side] + [request.working_tree]
+    copies = [side.root for side in (request.base, request.head) if side]
+    copies += _checkouts(request.working_tree) if request.working_tree else []
     settings = {
         "benchmarks": [path for path in request.spec.benchmarks if path != BUILTIN],
         "builtin": BUILTIN in request.spec.benchmarks,
-        "foreign": [str(path) for path in copies if path and path != role.side.root],
+        "foreign": [str(path) for path in copies if path != role.side.root],
         "installed": role.side.installed,
         "scout": scout,
     }
     return [role.side.python, WORKER, orjson.dumps(settings).decode()]
+
+
+@functools.cache
+def _checkouts(working_tree: Path) -> list[Path]:
+    """An editable install may point at any worktree of the repository."""
+    lines = Repository(working_tree).text("worktree", "list", "--porcelain").split("\n")
+    named = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
+    return [working_tree, *map(Path, named)]

@@ -119,6 +119,17 @@ def test_stalls_that_the_steady_time_leaves_out_still_count():
     assert np.median([each.ratio for each in judged]) == pytest.approx(1.05, abs=0.004)
 
 
+def test_rare_stalls_are_never_unchanged():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        steady = 1e4 * np.exp(random.normal(0, 0.006, (2, 16)))
+        stalled = steady[1] * np.where(random.permutation(16) < 3, 4, 1)
+        sides = (each.tolist() for each in (steady[0], stalled, *steady))
+        judged = judge(Measured("row", generations=[Generation(0, *sides)]), SUITE)
+        assert (judged.verdict, judged.wants_more) == (Verdict.INCONCLUSIVE, True)
+        assert judged.ratio > 1.2
+
+
 def stage(number, ratio):
     return Generation(
         number, [100, 100.2, 99.8, 100.1], [ratio * v for v in (100.1, 99.9, 100, 100)]

@@ -149,6 +149,10 @@ def test_each_kind_of_failure_is_its_rows_alone(repo, bench):
         def no_call(xp):
             pass
 
+        @benchmark("lazy")
+        def lazy(xp):
+            return lambda: (n for n in range(9))
+
         @benchmark("skips")
         def skips(xp):
             print("a stray {print}")
@@ -176,6 +180,7 @@ def test_each_kind_of_failure_is_its_rows_alone(repo, bench):
         "raises": ("broken", "ZeroDivisionError: division by zero"),
         "wrong": ("broken", "WrongResult: its check failed"),
         "no call": ("broken", "TypeError: set-up must return the call to time, not NoneType"),
+        "lazy": ("broken", "TypeError: the call returned a generator, and did none of its work"),
         "skips": ("skipped", "needs two cards"),
         "gpu": ("skipped", "needs a GPU"),
         "work": ("added", ""),
@@ -242,6 +247,63 @@ def test_a_stall_on_every_tenth_call_counts(repo, bench):
     repo.write({"lib.py": LIBRARY.format(100) + stalling})
     row = bench(status=1)["work"]
     assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(2, rel=0.35))
+
+
+def test_a_stall_on_every_second_call_of_a_slow_row_counts(repo, bench):
+    stalling = """
+    import itertools
+    calls, steady = itertools.count(), work
+
+    def work():
+        steady(2000 if next(calls) % 2 == 0 else 12_000)
+    """
+    repo.commit({"lib.py": LIBRARY.format(2000), "benchmarks/b.py": BENCHMARK})
+    repo.write({"lib.py": LIBRARY.format(2000) + stalling})
+    assert bench(status=1)["work"]["verdict"] == "regressed"
+
+
+@pytest.mark.parametrize("path", ["lib", "."])
+def test_benchmarks_may_lie_within_the_package(repo, bench, path):
+    repo.commit({"lib/__init__.py": LIBRARY.format(100), "lib/bench_work.py": BENCHMARK})
+    repo.write({"lib/__init__.py": LIBRARY.format(300)})
+    assert bench(path, status=1)["work"]["verdict"] == "regressed"
+
+
+def test_an_axis_may_take_its_value_from_the_project(repo, bench):
+    benchmark = BENCHMARK.replace('"10%"', '"10%", time={"usual": lib.USUAL}')
+    benchmark = benchmark.replace("(xp)", "(xp, time)").replace(
+        "lib.work", "lambda: lib.work(time)"
+    )
+    repo.commit({"lib.py": LIBRARY.format(0) + "\n    USUAL = 100", "benchmarks/b.py": benchmark})
+    repo.write({"lib.py": LIBRARY.format(0) + "\n    USUAL = 300"})
+    assert bench(status=1)["work"]["verdict"] == "regressed"
+
+
+def test_children_and_other_worktrees_get_their_own_side(repo, lockstep, tmp_path):
+    benchmark = """
+        import subprocess, sys
+        from bench_suite import benchmark
+
+        @benchmark("import", threshold="10%")
+        def child(xp):
+            return lambda: subprocess.run([sys.executable, "-c", "import lib"], check=True)
+        """
+    repo.commit({"python/lib.py": "", "benchmarks/b.py": benchmark})
+    repo.git("worktree", "add", "-b", "topic", tmp_path / "topic")
+    (tmp_path / "topic/python/lib.py").write_text("import time; time.sleep(0.2)")
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.path.append('{repo.path}/python')")
+    editable = {"PYTHONPATH": str(tmp_path)}
+    done = lockstep("bench", "--backend", "cpu", cwd=tmp_path / "topic", env=editable)
+    assert (done.returncode, "regressed: import" in done.stdout) == (1, True)
+
+
+def test_each_file_imports_its_own_neighbour(repo, lockstep):
+    file = "import util\nfrom bench_suite import benchmark\nbenchmark(util.NAME)(lambda xp: tuple)"
+    for name in "xy":
+        repo.write(
+            {f"benchmarks/{name}/b.py": file, f"benchmarks/{name}/util.py": f"NAME = '{name}'"}
+        )
+    assert lockstep("bench", "--list", cwd=repo.path).stdout == "x\ny\n"
 
 
 def test_a_hundredfold_slowdown_is_a_regression_and_no_timeout(repo, bench):
