@@ -1,6 +1,7 @@
 """What only a real GPU can show. Each test skips where there is none."""
 
 import json
+import os
 import re
 import shutil
 from importlib.util import find_spec
@@ -75,7 +76,15 @@ def test_a_pull_request_gets_gpu_timings_from_a_sandboxed_runner(service, repo):
     if not bubblewrap_works():
         pytest.skip("needs bubblewrap")
     shutil.copytree(ROOT / "examples/demo/main", repo.path, dirs_exist_ok=True)
-    repo.commit({"lockstep.toml": '[jobs.bench]\nbenchmarks = ["benchmarks", "builtin"]'})
+    # A copy of this user's kernel cache, if there is one, saves minutes of compiling.
+    if kernels := os.environ.get("CUPY_CACHE_DIR"):
+        shutil.copytree(kernels, repo.path / "kernels")
+    job = """
+        [jobs.bench]
+        benchmarks = ["benchmarks", "builtin"]
+        env = { CUPY_CACHE_DIR = "kernels" }
+        """
+    repo.commit({"lockstep.toml": job})
     hub = service.add(repo)
     repo.git("switch", "--create", "tidy-softmax")
     shutil.copytree(ROOT / "examples/demo/branch", repo.path, dirs_exist_ok=True)

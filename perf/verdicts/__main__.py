@@ -31,7 +31,7 @@ from service.runners.pairing import METHODS
 from service.runners.progress import silent
 from service.runners.scratch import commit, empty_repository
 
-HARMLESS_RUNS, PEER_RUNS, PLANTED_RUNS = 10, 4, 2
+HARMLESS_RUNS, PEER_RUNS, PLANTED_RUNS = 10, 4, 1
 SIZES = (0.03, 0.05)
 LONG_RUN_PAIRS = 48
 
@@ -44,10 +44,10 @@ class Experiments:
     def harmless(self):
         """The peers run between Lockstep's runs, so that all meet the same weather."""
         peer_runs = [(peer, run) for run in range(PEER_RUNS) for peer in PEERS]
-        share = -(-len(peer_runs) // HARMLESS_RUNS)
         for run in range(HARMLESS_RUNS):
             self.bench(f"harmless-{run}", {})
-            for peer, peer_run in peer_runs[run * share : (run + 1) * share]:
+            due = len(peer_runs) * (run + 1) // HARMLESS_RUNS
+            for peer, peer_run in peer_runs[:due]:  # each is skipped once it has run
                 self.peer(peer, peer_run)
 
     def planted(self):

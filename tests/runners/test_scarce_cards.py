@@ -30,7 +30,7 @@ def hold(megabytes):
     with open(CARD / "size") as size:
         fcntl.flock(size, fcntl.LOCK_EX)
         own = CARD / str(os.getpid())
-        others = [file.stat().st_size for file in CARD.glob("[0-9]*") if file != own and alive(file)]
+        others = [f.stat().st_size for f in CARD.glob("[0-9]*") if f != own and alive(f)]
         if others and (CARD / "exclusive").exists():
             raise RuntimeError("cudaErrorDevicesUnavailable")
         if sum(others) + megabytes + 500 > int(size.read()):
