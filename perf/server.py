@@ -17,6 +17,7 @@ from perf.installation import installation
 from tests.support.pipelines import BENCH, branch, project
 from tests.support.repos import Repo
 from tests.support.service import measurement
+from tests.support.standin.deliveries import Delivery
 
 ROUNDS, RUNNERS, IDLE_SECONDS, BURST, SENDERS = 15, 200, 30, 1000, 16
 FIRST_JOB_SECONDS = 5  # the server loads pandas while its first measurement runs
@@ -86,16 +87,33 @@ def burst(service, requests):
         return statistics.quantiles([each for share in shares for each in share], n=100)[-1]
 
 
+def beside_a_backlog(service, opened):
+    """Seconds for a quiet repository's pull request to reach a runner, and what still waits."""
+    runner, start = service.scripted(), time.perf_counter()
+    service.http.post(f"{service.url}/webhook", content=opened.body, headers=opened.headers)
+    assert runner.take().head.repository == "acme/quiet"
+    waited = time.perf_counter() - start
+    deliveries = service.get("/api/deliveries", limit=BURST)["items"]
+    return waited, sum(each["due_at"] is not None for each in deliveries)
+
+
 def measure(service, repo):
     hub = project(service, repo, BENCH)
     to_runner, to_comment = latencies(service, repo, hub)
     for what, times in {"webhook to runner": to_runner, "result to comment": to_comment}.items():
         print(f"{what}: median {statistics.median(times):.3f} s, worst {max(times):.3f} s")
     print(f"{RUNNERS} idle runners: {asyncio.run(idle_share(service)):.3f} of a core")
-    pushes = [hub.push("change-0") for _ in range(BURST)]
+    quiet = Repo(service.folder / "quiet")
+    quiet_hub = project(service, quiet, name="acme/quiet")
+    branch(quiet)
+    opened = quiet_hub.open_pull("change")
+    push = hub.push("change-0")
+    pushes = [Delivery(service.github, "push", push.payload) for _ in range(BURST)]
     floor = burst(service, [("GET", "/ready")] * BURST)
     taken = burst(service, [("POST", "/webhook", each.body, each.headers) for each in pushes])
     print(f"{BURST} webhooks: p99 {taken * 1e3:.0f} ms, {taken / floor:.1f} times the floor")
+    waited, backlog = beside_a_backlog(service, opened)
+    print(f"webhook to runner, beside another repository's {backlog} events: {waited:.3f} s")
     print(f"memory: {psutil.Process(service.server.pid).memory_info().rss / 1e6:.0f} MB")
 
 

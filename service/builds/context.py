@@ -3,13 +3,9 @@
 import hashlib
 import re
 import threading
-from collections.abc import Callable
-from functools import partial
 
 from service.errors import LockstepError
-from service.git import debris
 from service.git.mirror import BRANCHES_AND_TAGS, Mirror
-from service.git.repository import GitError
 from service.github.client import GitHub, Repository
 from service.settings.server import ServerSettings
 from service.store import state
@@ -18,7 +14,6 @@ from service.store.repositories import Repo
 
 APP = "github-app"  # the name under which the manifest flow's credentials are remembered
 TAGS = "tags-digest"  # of the newest fetch by any server, and in each mirror, of its own
-DEBRIS_SECONDS = 10  # git holds a lock for far less
 
 
 class NotArrived(LockstepError):
@@ -72,10 +67,7 @@ class Context:
         """Brings the branches and tags up to date, and `more_refs` where they exist."""
         mirror = self.mirror(repo.url)
         patterns = [f"+{ref}*:{ref}*" for ref in more_refs]  # a pattern may match nothing
-        _write(
-            mirror,
-            partial(mirror.fetch, repo.url, [*BRANCHES_AND_TAGS, *patterns], self._token(repo)),
-        )
+        mirror.fetch(repo.url, [*BRANCHES_AND_TAGS, *patterns], self._token(repo))
         tags = hashlib.sha256(mirror.run("for-each-ref", "refs/tags")).hexdigest()
         if _tags_of(mirror) != tags:
             (mirror.path / TAGS).write_text(tags)
@@ -94,8 +86,7 @@ class Context:
             self.fetch(repo)
         for commit in filter(None, commits):
             if not (mirror.path.exists() and mirror.find(commit)):
-                wanted = [f"+{commit}:{_kept(commit)}"]
-                _write(mirror, partial(mirror.fetch, repo.url, wanted, self._token(repo)))
+                mirror.fetch(repo.url, [f"+{commit}:{_kept(commit)}"], self._token(repo))
         return mirror
 
     def _newest_tags(self, repo: Repo) -> str | None:
@@ -118,7 +109,7 @@ class Context:
 def keep(mirror: Mirror, *commits: str | None) -> None:
     """Keeps built commits through force-pushes and garbage collection."""
     for commit in filter(None, commits):
-        _write(mirror, partial(mirror.run, "update-ref", _kept(commit), commit))
+        mirror.set_ref(_kept(commit), commit)
 
 
 def in_own_history(mirror: Mirror, commit: str) -> bool:
@@ -128,15 +119,6 @@ def in_own_history(mirror: Mirror, commit: str) -> bool:
 
 def without_credentials(url: str) -> str:
     return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url)
-
-
-def _write(mirror: Mirror, change: Callable[[], object]) -> None:
-    try:
-        change()
-    except GitError:
-        if not debris.clear(mirror.path, DEBRIS_SECONDS):
-            raise
-        change()
 
 
 def _tags_of(mirror: Mirror) -> str:

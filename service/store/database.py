@@ -10,11 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Engine, MetaData, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Engine,
+    MetaData,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
+import migrations
 import service.store
 from service.errors import LockstepError
 from service.settings.server import ServerSettings
@@ -56,14 +68,15 @@ class Database:
         return database
 
     def migrate(self) -> None:
+        if self._is_current():  # Alembic is slow to load, and would stay in a server's memory
+            return
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
 
         config = Config()
         config.set_main_option("script_location", "migrations:")
-        alone = FileLock(Path(f"{self.url.database}.lock")) if self.is_sqlite else nullcontext()
-        with alone, self.write() as session:
+        with self._alone(), self.write() as session:
             if not self.is_sqlite:
                 session.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
             config.attributes["connection"] = session.connection()
@@ -71,6 +84,19 @@ class Database:
                 command.upgrade(config, "head")
             except CommandError as error:
                 raise LockstepError(f"a newer Lockstep made this database ({error})") from None
+
+    def _is_current(self) -> bool:
+        """A migration's file is named for its revision."""
+        scripts = Path(migrations.__path__[0]).glob("versions/[0-9]*.py")
+        newest = max(script.name.partition("_")[0] for script in scripts)
+        # SQLite may refuse connections that race to put a new file in WAL mode.
+        with self._alone(), self.read() as session:
+            if not inspect(session.connection()).has_table("alembic_version"):
+                return False
+            return bool(session.scalar(text("SELECT version_num FROM alembic_version")) == newest)
+
+    def _alone(self) -> AbstractContextManager[Any]:
+        return FileLock(Path(f"{self.url.database}.lock")) if self.is_sqlite else nullcontext()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -121,9 +147,9 @@ def schema() -> MetaData:
     return Table.metadata
 
 
-def _postgres_url(text: str) -> URL:
+def _postgres_url(given: str) -> URL:
     try:
-        url = make_url(text)
+        url = make_url(given)
     except (ArgumentError, ValueError):
         url = None
     if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
