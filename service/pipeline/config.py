@@ -22,6 +22,9 @@ __all__ = ["FILE_NAME", "Config", "ConfigError", "load", "measuring_jobs"]
 MAX_BYTES = 256 * 1024
 MAX_JOBS = 1000
 BENCHMARK_FOLDER = "benchmarks"
+MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of this
+KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{KEY_PART}){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def _parse(data: bytes) -> File:
         raise ConfigError(f"{FILE_NAME} is over {MAX_BYTES // 1024} KiB; move scripts into files")
     try:
         text = data.decode("utf-8-sig")
+        if LONG_KEY.search(text):
+            raise ConfigError(f"{FILE_NAME} has a key of more than {MAX_KEY_PARTS} parts")
         return File.model_validate(tomllib.loads(text, parse_float=Decimal))
     except UnicodeDecodeError:
         raise ConfigError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8") from None
