@@ -21,6 +21,8 @@ CONFIGURATION = """
 INSTALLATION = (
     "bin lib lib64 libexec include share targets nvvm etc/julia ssl version.json *-linux-gnu"
 )
+# A package index on disk lists its files in simple/, and keeps them in one of these beside it.
+INDEX_FILES = ("packages", "files")
 MAX_LINKS = 40
 
 
@@ -59,7 +61,9 @@ def named_in(settings: Iterable[str]) -> Iterator[Path]:
     """Such as a folder of wheels, a certificate bundle or the driver's libraries."""
     for word in re.split(r"""[\s:="']""", " ".join(settings).replace("file://", " ")):
         if re.match(r"/\w", word):
-            yield Path(word)
+            yield (path := Path(word))
+            if path.name == "simple":
+                yield from map(path.with_name, INDEX_FILES)
 
 
 def narrow(paths: Iterable[Path]) -> list[Path]:

@@ -1,10 +1,12 @@
 """One job, from its lease to its result, on a real runner process."""
 
+import os
+
 import pytest
 
 from tests.support.programs import need
 from tests.support.repos import Repo
-from tests.support.sides import eventually
+from tests.support.service import until
 
 
 def test_a_command_gets_its_commit_and_variables(desk, desk_runner, repo, either_sandbox):
@@ -84,7 +86,7 @@ def test_cancelling_ends_daemons_and_those_that_ignore_it(
         """,
     )
     desk_runner(sandbox=either_sandbox)
-    eventually(lambda: "live\n" in job.log and sleepers.count() == 2)
+    until(lambda: "live\n" in job.log and sleepers.count() == 2)
     job.cancel = True
     assert job.result.ending == "cancelled"
     assert "tidied" in job.log
@@ -174,6 +176,20 @@ def test_pins_hold_and_fresh_resolves_anew(
     assert resolved() == "1.0"
     assert resolved(fresh=True) == "2.0"
     assert resolved(pins={"dep": "1.0", "--index-url": "x"}) == "1.0"
+
+
+def test_set_up_can_install_from_a_mirror_on_disk(
+    desk, desk_runner, repo, local_wheels, tmp_path, bubblewrap
+):
+    repo.commit()
+    local_wheels.release("dep", "1.0")
+    (page := tmp_path / "mirror/simple/dep").mkdir(parents=True)
+    local_wheels.path.rename(tmp_path / "mirror/packages")
+    (page / "index.html").write_text('<a href="../../packages/dep-1.0-py3-none-any.whl">dep</a>')
+    env = {"PIP_NO_INDEX": "0", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
+    env |= {"PIP_INDEX_URL": page.parent.as_uri(), "PIP_EXTRA_INDEX_URL": page.parent.as_uri()}
+    desk_runner(sandbox=bubblewrap, env=env)
+    desk.offer(repo, "python -c 'import dep'", setup="pip install dep").passed()
 
 
 def test_a_julia_package_is_compiled_into_the_cache_and_its_manifest_recorded(
