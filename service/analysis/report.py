@@ -202,7 +202,7 @@ def _standing(job: JobReport) -> Standing:
     if job.state == "setup_failed" and job.downstream:
         return Standing.UNINSTALLABLE
     if job.state not in ("passed", *FAILED):
-        return Standing.ERROR
+        return Standing.SOFT if job.soft and job.state == "infrastructure" else Standing.ERROR
     regressed = job.comparison and job.comparison.failed
     if job.state in FAILED or regressed or (job.tests and job.tests.newly_failing):
         return Standing.SOFT if job.soft else Standing.FAILED

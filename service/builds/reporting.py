@@ -83,7 +83,7 @@ def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job)
         required=rules.required,
         restored=rules.restored,
         accepted_by=rules.accepted_by,
-        note=rules.note,
+        note=_note(job, rules),
         fails_on_base=baseline.state in FAILED if baseline and judged else None,
         seconds=job.finished_at - job.started_at if job.finished_at and job.started_at else None,
         url=context.link(repo, f"/jobs/{job.id}") if job.attempt else None,
@@ -92,6 +92,12 @@ def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job)
         unreadable=tests.unreadable if tests else [],
         differences=differences(before, now) if before and now else [],
     )
+
+
+def _note(job: Job, rules: Rules) -> str:
+    named = job.spec.downstream
+    stand_in = f"that pull request stands in for {named.ref}" if named and rules.companion else ""
+    return "; ".join(filter(None, [stand_in, rules.note]))
 
 
 def _tested(job: Job, rules: Rules) -> str:

@@ -4,7 +4,7 @@ import graphlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from service.analysis.report import UNFINISHED, SkipCause, State
+from service.analysis.report import FAILED, UNFINISHED, SkipCause, State
 from service.pipeline.config import Config
 from service.pipeline.errors import ConfigError
 from service.pipeline.triggers import Skip, Trigger, skips
@@ -33,7 +33,7 @@ class PlannedJob(Message):
             return True
         if isinstance(self.soft_fail, list):
             return state == "failed" and exit_status in self.soft_fail
-        return self.soft_fail and state in ("failed", "setup_failed", "timed_out")
+        return self.soft_fail and state in (*FAILED, "infrastructure")
 
 
 def plan(config: Config, trigger: Trigger, base_config: Config | None = None) -> list[PlannedJob]:
@@ -120,9 +120,8 @@ def _no_looser(job: PlannedJob, rule: PlannedJob, coverage_gates: bool) -> Plann
         skip = rule.skip
         overruled.append("rule for when it runs")
     kept = {"spec": spec, "soft_fail": soft_fail, "skip": skip, "required": rule.required}
-    if overruled:
-        kept["note"] = f"until this change is merged, it keeps the base's {' and '.join(overruled)}"
-    return job.model_copy(update=kept)
+    note = f"until this change is merged, it keeps the base's {' and '.join(overruled)}"
+    return job.model_copy(update={**kept, "note": note if overruled else job.note})
 
 
 def _reluctance(skip: Skip | None) -> int:

@@ -132,7 +132,9 @@ def _known_failures(jobs: list[JobReport], budget: int) -> str:
 
 
 def _coverage(report: Report, budget: int) -> str:
-    return coverage.markdown(report.coverage, budget) if report.coverage else ""
+    if not report.coverage or report.awaiting_approval or report.superseded_by:
+        return ""
+    return coverage.markdown(report.coverage, budget)
 
 
 def _excerpt(message: str) -> str:

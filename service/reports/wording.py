@@ -33,7 +33,9 @@ def result(report: Report, job: JobReport) -> str:
     standing = report.standing(job)
     if standing is Standing.UNINSTALLABLE:
         return "would not install, so no test ran"
-    if job.state != "passed" and standing is not Standing.OWED:
+    if job.state == "infrastructure" and job.seconds is None:  # no runner ever had it
+        words = "could not start"
+    elif job.state != "passed" and standing is not Standing.OWED:
         words = ENDINGS.get(job.state, job.state)
     elif job.comparison and job.comparison.failed:
         words = "broken" if Verdict.BROKEN in job.comparison.counts else "regressed"

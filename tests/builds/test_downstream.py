@@ -86,3 +86,6 @@ def test_a_companion_is_tested_under_the_fork_rules(server, repo, other, from_fo
         server.deliver(hub.comment(number, f"/lockstep approve {companion}"))
     lease = runner.take()
     assert (lease.downstream.commit, lease.trusted) == (companion, not from_fork)
+    lease.finish()
+    in_view = server.final_comment(hub, number).partition("<details>")[0]
+    assert "that pull request stands in for main" in in_view

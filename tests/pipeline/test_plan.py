@@ -113,7 +113,7 @@ def test_a_request_overrides_filters():
     [
         ("", "failed", 1, False),
         ("soft_fail = true", "timed_out", None, True),
-        ("soft_fail = true", "infrastructure", None, False),
+        ("soft_fail = true", "infrastructure", None, True),
         ("soft_fail = [3]", "failed", 3, True),
         ("soft_fail = 3", "failed", 1, False),
         ("soft_fail = [3]", "setup_failed", 3, False),

@@ -58,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         return FINE
     against = f" against {build['base'][:7]}" if build["base"] else ""
     print(f"Build {build['id']}: {build['head'][:7]}{against}", file=sys.stderr)
+    print(f"Its logs are at {client.url}/builds/{build['id']}", file=sys.stderr)
     path = f"/api/builds/{build['id']}"
     _follow(client, path)
     report = client.send("GET", f"{path}/report").json()
