@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.support.programs import LOCKSTEP, ROOT, need
-from tests.support.sides import eventually
+from tests.support.service import until
 
 # Spinning on the clock takes the same time however loaded the machine is.
 LIBRARY = """
@@ -393,7 +393,7 @@ def test_an_interrupted_run_leaves_no_process(repo, user_env, ending):
             except psutil.NoSuchProcess:
                 return None
 
-        workers = eventually(paused_workers)
+        workers = until(paused_workers)
         bench.send_signal(ending)
         assert b"Traceback" not in bench.stderr.read()
 
@@ -403,7 +403,7 @@ def test_an_interrupted_run_leaves_no_process(repo, user_env, ending):
         except psutil.NoSuchProcess:
             return True
 
-    eventually(lambda: all(map(ended, workers)))
+    until(lambda: all(map(ended, workers)))
     assert repo.git("worktree", "list").count("\n") == 0
     if ending != signal.SIGKILL:
         assert not list(repo.path.parent.glob("cache/**/lib.py"))
