@@ -14,7 +14,7 @@ from service.analysis.environment import Environment
 from service.analysis.measurement import Generation, Measured, Measurement
 from service.analysis.results import Result, Run
 from service.errors import LockstepError
-from service.formats import results
+from service.formats import bounds, results
 from service.protocol.measure import MeasureRequest, Side
 from service.runners.environment import describe
 from service.runners.machine import Machine
@@ -150,7 +150,7 @@ class Alternation:
             )
         try:
             run = results.read(
-                fresh[0].read_bytes(),
+                bounds.read_file(fresh[0], results.MAX_BYTES),
                 f"the {name}'s {fresh[0].relative_to(side.root)}",
                 unit=self.spec.unit,
                 higher_is_better=self.spec.higher_is_better,

@@ -10,7 +10,7 @@ from service.analysis.results import Run
 from service.cli.main import FAILED, FINE
 from service.cli.result_options import add_result_options, add_threshold_option
 from service.errors import LockstepError
-from service.formats import results
+from service.formats import bounds, results
 from service.formats.results import own
 from service.reports import output
 
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _read(path: Path, arguments: argparse.Namespace) -> Run:
     found = results.read(
-        path.read_bytes(),
+        bounds.read_file(path, results.MAX_BYTES),
         str(path),
         unit=arguments.unit,
         higher_is_better=arguments.higher_is_better,
@@ -56,7 +56,7 @@ def _paired(path: Path, threshold: float | None) -> Comparison:
     from service.analysis import verdicts
     from service.formats import lockstep
 
-    document = results.parse(path.read_bytes(), str(path))
+    document = results.parse(bounds.read_file(path, results.MAX_BYTES), str(path))
     measurement = lockstep.from_document(document) if own.recognises(document) else None
     if measurement is None or measurement.base is None:
         raise LockstepError(f"{path} is not a paired run: name a second file to compare it with")

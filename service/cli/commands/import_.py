@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from service.builds.context import Context
     from service.builds.history import importing
-    from service.formats import action_history
+    from service.formats import action_history, bounds, results
     from service.store import repositories
 
     variants = {}
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         variants[extra] = job
     runs = action_history.read(
-        arguments.file.read_bytes(),
+        bounds.read_file(arguments.file, results.MAX_BYTES),
         str(arguments.file),
         arguments.suite,
         unit=arguments.unit,

@@ -13,6 +13,8 @@ from service.cli.client import Client, Unreachable, add_server_options
 from service.cli.main import FINE
 from service.cli.result_options import add_result_options, add_threshold_option
 from service.errors import LockstepError
+from service.formats import bounds
+from service.formats.results import MAX_BYTES
 from service.git.repository import COMMIT, Repository
 from service.reports.text import one_line
 
@@ -40,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.repo.count("/") != 1:
         raise LockstepError("name the repository as OWNER/REPO, and then the files")
-    files = [("file", (str(path), path.read_bytes())) for path in arguments.files]
+    files = [("file", (str(path), bounds.read_file(path, MAX_BYTES))) for path in arguments.files]
     commit = (arguments.commit or "HEAD").strip()
     if not COMMIT.fullmatch(commit):
         commit = Repository.containing(Path.cwd()).resolve(commit)

@@ -10,6 +10,7 @@ from typing import Any
 from service.analysis import units
 from service.analysis.results import Result, Run
 from service.errors import LockstepError
+from service.formats import bounds
 from service.formats.results import (
     asv,
     bencher,
@@ -39,11 +40,16 @@ def read(
 
 def parse(data: bytes, source: str) -> Any:
     if len(data) > MAX_BYTES:
-        raise LockstepError(f"{source} is over the limit of {MAX_BYTES >> 20} MB for a result file")
+        raise LockstepError(
+            f"{source} is over the limit of {MAX_BYTES >> 20} MiB for a result file"
+        )
     if not data.strip():
         raise LockstepError(f"{source} is empty")
     try:
+        bounds.check_json(data)
         return json.loads(data)  # unlike the faster parsers, it takes the NaN that asv writes
+    except LockstepError as error:
+        raise LockstepError(f"{source}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise LockstepError(f"{source} is not valid JSON: {error}") from None
 
