@@ -93,7 +93,7 @@ def environments(session: Session, ids: Iterable[int]) -> dict[int, Environment]
     if not (ids := set(ids)):
         return {}
     stored = select(StoredEnvironment.id, StoredEnvironment.environment)
-    return dict(session.execute(stored.where(StoredEnvironment.id.in_(ids))).tuples().all())
+    return dict(session.execute(stored.where(StoredEnvironment.id.in_(ids))).all())
 
 
 def _runs(connection: Connection, where: Iterable[ColumnElement[bool]], last: int | None) -> Points:

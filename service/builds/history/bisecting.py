@@ -141,7 +141,7 @@ def advance(context: Context, key: str) -> float | None:
 def _with_result(context: Context, search: Bisection, job: Job) -> dict[str, list[Probe]]:
     assert job.base
     pair, comparison = (job.base, job.commit), reporting.comparison(context.database, job.id)
-    if comparison is None:
+    if comparison is None or all(row.previous is None for row in comparison.rows):
         failed = Probe(*pair, problem=one_line(job.message or f"its job {job.state}"))
         return {name: [*each, failed] for name, each in (search.probes or {"": []}).items()}
     probes = search.probes or {bisection.to_follow(comparison.rows): []}

@@ -39,7 +39,8 @@ def record(context: Context, key: str) -> None:
     assert comparison
     run = side_of(stored.measurement)
     with context.database.write() as session:
-        base = mainline.find(session, repo.id, job.base) if job.base else None
+        paired_with = job.base if stored.measurement.base else None
+        base = mainline.find(session, repo.id, paired_with) if paired_with else None
         entry = Entry(
             job.commit,
             place.position,
