@@ -1,13 +1,15 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pytest
 
 from service.formats import action_history
 from tests.support.history import API
 from tests.support.postgres import on_both
-from tests.support.programs import sample
+from tests.support.programs import ROOT, sample
 
 
 def data_js(entries, tool="julia"):
@@ -131,3 +133,12 @@ def test_real_histories(history, service, name, runs, benchmarks):
     rows = service.get(f"{API}/compare", base=base, head=head)["benchmarks"]
     [launch] = [row for row in rows if row["name"] == "kernel/launch"]
     assert (len(rows), launch["ratio"]) == (benchmarks, points["value"][-1] / points["value"][-2])
+
+
+def test_the_manuals_pandas_example(history, service):
+    commits = history.commits(5)
+    load(service, data_js([(commit, {"scan": 7 * n}, "") for n, commit in enumerate(commits)]))
+    example = (ROOT / "docs/history.md").read_text().split("```python")[1].partition("```")[0]
+    env = {"LOCKSTEP_URL": service.url, "LOCKSTEP_TOKEN": service.token("read")}
+    printed = subprocess.check_output([sys.executable, "-c", example], env=env, text=True)
+    assert f"{commits[-1]}    14.0" in printed
