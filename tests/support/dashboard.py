@@ -45,7 +45,7 @@ def timings(**ratios):
     for row in measured.benchmarks:
         if row.name in ratios:
             row.base_profile, row.head_profile = Profile(8e4, 1), Profile(8e4, 3)
-    measured.head = replace(measured.head, packages={"cupy": "14.0"})
+    measured.head = replace(measured.head, packages={"cupy": "14.1" if ratios else "14.0"})
     return measured
 
 
@@ -58,6 +58,7 @@ class Scene:
         self.hub = server.add(repo, private=private)
         self.runner = server.scripted(name="gpu-1", gpus=1, free_gpus=1, tags=["gpu=Test card"])
         self.first = self.push("Add a sort", retried=["test_unsteady"])
+        repo.git("tag", "v1.0")
         self.guilty = self.push("Launch three kernels", {"array/scan": 1.3})
         self.last = self.push(f"Tidy {HOSTILE}")
         until(lambda: server.get(f"/api{ROOT}/alerts")["items"], "the alert")

@@ -4,6 +4,8 @@ from fastapi import APIRouter, Response
 from sqlalchemy import select
 
 from service.api.access import Id, SeenRepo, Server, Who, repo_for
+from service.api.history import get_series
+from service.api.pages.assets import compressed
 from service.api.pages.rendering import Number, OptionalNumber, Page, Render, Text, redirect
 from service.builds.browsing import benchmarks
 from service.store import alerts, mainline
@@ -66,8 +68,15 @@ def series_by_name(
 
 @router.get("/series/{series_id}")
 def show_series(
-    context: Server, who: Who, render: Render, series_id: Id, cards: bool = False
+    context: Server,
+    who: Who,
+    render: Render,
+    series_id: Id,
+    cards: bool = False,
+    data: bool = False,
 ) -> Response:
+    if data:  # the API's answer, compressed for the chart
+        return compressed(render.request, get_series(context, who, series_id, render.request))
     with context.database.read() as session:
         found = select(Series, Track, Repo).select_from(Series).join(Track).join(Repo)
         row = session.execute(found.where(Series.id == series_id, who.visible)).first()

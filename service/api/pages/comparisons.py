@@ -19,14 +19,13 @@ from service.api.pages.rendering import (
     redirect,
 )
 from service.builds.browsing import benchmarks, comparisons
-from service.builds.history import comparing
 from service.errors import LockstepError
 from service.reports import output
 from service.reports.benchmarks import frame
 from service.reports.web.comparison import Table
 from service.store import mainline
 from service.store.builds import Build
-from service.store.history import StoredRun
+from service.store.history import StoredRun, Track
 from service.store.repositories import Repo
 
 Format = Literal["page", "csv", "json", "rows"]  # rows: those that the page loads when it must
@@ -70,7 +69,8 @@ def of_commits(
     base, head, job = base.strip(), head.strip(), job or None
     with context.database.read() as session:
         if run := comparisons.run_of(session, repo.id, head, job, device):
-            paired = comparisons.paired_base(session, run)
+            head, paired = run.commit, comparisons.paired_base(session, run)
+            job = session.get_one(Track, run.track_id).job
             if paired and base in ("", paired) and format == "page":
                 return redirect(link(f"/jobs/{run.job_id}/comparison", row=row))
             base = base or paired or comparisons.before(session, run) or ""
@@ -93,9 +93,11 @@ def of_commits(
     try:
         if not (base and head):
             raise LockstepError(
-                "nothing was measured before this commit" if run else "name two commits"
+                "nothing was measured before this commit"
+                if run
+                else "name both commits, or the job of this one"
             )
-        table = Table(comparing.compare(context, repo, base, head, job, device), {})
+        table = comparisons.of_commits(context, repo, base, head, job, device)
     except LockstepError as error:
         if format != "page":
             raise

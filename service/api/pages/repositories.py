@@ -14,7 +14,7 @@ from service.store.builds import Build
 from service.store.repositories import NotFound, Repo
 
 LISTED = 8  # of each kind, on the overview
-ALERTS_SHOWN, ALERTS_A_PAGE = 6, 15
+ALERTS_SHOWN, ALERTS_A_PAGE = 6, 10
 TREND_BUILDS = 100
 
 router = APIRouter(route_class=Page)
@@ -63,7 +63,7 @@ def list_alerts(
     skip = (page - 1) * ALERTS_A_PAGE
     with context.database.read() as session:
         found = regressions.listed(session, where, most=ALERTS_A_PAGE + 1, skip=min(skip, 2**30))
-        around = benchmarks.around(session, found)
+        around = benchmarks.around(session, found[:ALERTS_A_PAGE])
         searches = regressions.bisections(session, repo.id, LISTED)
     return render(
         "alerts.html",

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
@@ -27,6 +28,7 @@ class Recent:
     values: list[float]  # NaN where a run has none
     latest: float | None  # None if the last run lacks it
     ratio: float | None  # its level now, to its level when those runs began
+    clear: bool  # that ratio is past the threshold, and the two ends do not overlap
     alert: int | None  # an open one
 
 
@@ -89,30 +91,34 @@ def recent(session: Session, series: Sequence[Series]) -> list[Recent]:
     for each, values in zip(series, table.T.tolist(), strict=True):
         present = [value for value in values if value == value]
         ends = min(LEVEL_RUNS, len(present) // 2)
-        then, now = (
-            statistics.median(part) if ends else 0 for part in (present[:ends], present[-ends:])
-        )
+        first, last = (present[:ends], present[-ends:]) if ends else ([0], [0])
+        then, now = statistics.median(first), statistics.median(last)
+        apart = max(first) < min(last) or max(last) < min(first)
         latest = values[-1] if present and values[-1] == values[-1] else None
         ratio = now / then if now > 0 and then > 0 else None
-        found.append(Recent(each, values, latest, ratio, opened.get(each.id)))
+        clear = bool(ratio and apart and abs(ratio - 1) > each.threshold)
+        found.append(Recent(each, values, latest, ratio, clear, opened.get(each.id)))
     return found
 
 
 def around(session: Session, listed: Iterable[Listed]) -> dict[int, list[float]]:
-    """By step, its series' values before and after it."""
+    """By step, its series' values before and after it, with the step's in the middle."""
     groups: dict[int, list[tuple[Step, Series]]] = defaultdict(list)
     for step, series, _ in (moved for each in listed for moved in each.moved):
         groups[step.run_id].append((step, series))
     found: dict[int, list[float]] = {}
+    half = RECENT_RUNS // 2
     for run_id, group in groups.items():
         run = session.get_one(StoredRun, run_id)
         later = runs(StoredRun.track_id == run.track_id, (run.position, run.id) <= points.ORDER)
         oldest_first = later.order_by(None).order_by(StoredRun.position, StoredRun.id)
         places = oldest_first.with_only_columns(StoredRun.position, StoredRun.id)
-        end = session.execute(places.limit(RECENT_RUNS // 2)).all()[-1]
+        after = session.execute(places.limit(half)).all()
         distinct = list({series.id: series for _, series in group}.values())
-        until = (end.position, end.id) >= points.ORDER
-        table = points.read(session, run.track_id, distinct, until, last=RECENT_RUNS).cells["value"]
+        until = tuple(after[-1]) >= points.ORDER
+        read = points.read(session, run.track_id, distinct, until, last=half + len(after))
+        gaps = half + len(after) - len(read), half - len(after)
+        table = np.pad(read.cells["value"], [gaps, (0, 0)], constant_values=np.nan)
         columns = dict(zip(distinct, table.T.tolist(), strict=True))
         found |= {step.id: columns[series] for step, series in group}
     return found

@@ -36,7 +36,11 @@ def test_from_what_got_slower_to_the_guilty_commit(server, repo, page):
 
     page.go_back()
     expect(page.locator(".readout")).to_contain_text(scene.last[:7])
+    page.locator(".chart").press("End")
+    page.locator(".chart").press("ArrowLeft")
+    expect(page.locator(".readout")).to_contain_text("◆ cupy 14.0 → 14.1 · ▲ step of +30%")
     page.locator(".chart").press("Home")
+    expect(page.locator(".readout")).to_contain_text("⚑ v1.0")
     page.locator(".chart").press("Enter")
     expect(page.locator("h1")).to_have_text("Add a sort")
 

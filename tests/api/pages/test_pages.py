@@ -105,8 +105,10 @@ def test_the_pages_say_what_happened(server, repo):
     assert marks == ["covered", "covered", "covered", "missed", "missed changed"]
     assert server.request("GET", f"{coverage}?path=lockstep.toml").status_code == 404
 
+    assert "Launch three kernels" in text(server, f"{ROOT}/compare?head={scene.guilty[:8].upper()}")
     span = f"{ROOT}/compare?base={scene.first}&head={scene.last}"
     assert "1 regressed, 2 unchanged" in text(server, span)
+    assert "against v1.0" in text(server, span.replace(scene.first, "v1.0"))
     rows = server.get(f"{ROOT}/compare", base=scene.first, head=scene.last, format="json")
     assert rows["benchmarks"][0]["ratio"] == pytest.approx(1.3, abs=0.01)
     assert server.request("GET", f"{span}&format=csv").text.startswith("name,unit,current")

@@ -48,7 +48,8 @@ async function refresh(id) {
 (async () => {
   for (let part; (part = document.querySelector("[data-live]")); ) {
     await new Promise((wake) => setTimeout(wake, 1000 * part.dataset.live));
-    if (!document.hidden && !getSelection().toString()) await refresh(part.id).catch(() => {}); // it may be restarting
+    const inUse = getSelection().toString() || part.querySelector("input:focus");
+    if (!document.hidden && !inUse) await refresh(part.id).catch(() => {}); // it may be restarting
   }
 })();
 

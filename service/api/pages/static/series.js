@@ -212,7 +212,7 @@
   let charts;
   try {
     charts = await Promise.all([...root.querySelectorAll("[data-series]")].map(async (figure) => {
-      const response = await fetch(`/api/series/${figure.dataset.series}`);
+      const response = await fetch(`/series/${figure.dataset.series}?data=1`);
       if (!response.ok) throw new Error(`the series did not load: the server answered ${response.status}`);
       return new Chart(figure, await response.json());
     }));
