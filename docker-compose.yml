@@ -21,6 +21,7 @@ services:
     command: [serve]
     init: true
     restart: unless-stopped
+    stop_grace_period: 90s # it drains first
     depends_on:
       postgres: { condition: service_healthy }
     environment:

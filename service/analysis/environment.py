@@ -10,7 +10,7 @@ class Environment:
     driver: str = ""
     toolkit: str = ""
     interpreter: str = ""
-    packages: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict, metadata={"fail_fast": True})
 
 
 @dataclass(frozen=True)

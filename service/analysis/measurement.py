@@ -7,6 +7,7 @@ from typing import Literal
 from service.analysis.environment import Environment
 
 DEFAULT_THRESHOLD = 0.02
+FAIL_FAST = {"fail_fast": True}  # or pydantic builds an error for each of a million bad items
 
 Outcome = Literal["measured", "added", "removed", "broken", "skipped"]
 
@@ -16,11 +17,11 @@ class Generation:
     """Processes that ran at the same time, and so under the same drift: one value each."""
 
     stage: int
-    base: list[float]
-    head: list[float]
+    base: list[float] = field(metadata=FAIL_FAST)
+    head: list[float] = field(metadata=FAIL_FAST)
     # Where the worker can tell: each of those values without its interruptions and stalls.
-    base_steady: list[float] = field(default_factory=list)
-    head_steady: list[float] = field(default_factory=list)
+    base_steady: list[float] = field(default_factory=list, metadata=FAIL_FAST)
+    head_steady: list[float] = field(default_factory=list, metadata=FAIL_FAST)
 
     def __post_init__(self) -> None:
         if not all(0 <= value < math.inf for value in self.base + self.head):
@@ -52,7 +53,7 @@ class Measured:
     threshold: float = DEFAULT_THRESHOLD
     outcome: Outcome = "measured"
     reason: str = ""  # why it is added, broken or skipped
-    generations: list[Generation] = field(default_factory=list)
+    generations: list[Generation] = field(default_factory=list, metadata=FAIL_FAST)
     definition: str = ""  # digest of the head's code and settings for it, comments left out
     edited: bool = False
     old_definition_value: float | None = None
@@ -68,14 +69,14 @@ class Conditions:
 
     lowest_clock: int | None = None  # MHz
     highest_clock: int | None = None
-    throttle_reasons: list[str] = field(default_factory=list)
+    throttle_reasons: list[str] = field(default_factory=list, metadata=FAIL_FAST)
     foreign_processes: int = 0
     copy_rate: float | None = None  # bytes read and written a second
 
 
 @dataclass
 class Measurement:
-    benchmarks: list[Measured]
+    benchmarks: list[Measured] = field(metadata=FAIL_FAST)
     head: Environment
     base: Environment | None = None  # None when one tree was timed alone
     conditions: Conditions = field(default_factory=Conditions)

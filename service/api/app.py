@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from sqlalchemy.exc import NoResultFound
 from starlette.requests import ClientDisconnect
 
@@ -43,6 +44,10 @@ STATUSES: dict[type[Exception], int] = {
 }
 
 
+class Refusal(BaseModel):
+    detail: str
+
+
 def create(context: Context) -> FastAPI:
     room, metrics = WaitingRoom(context), Metrics(context.database)
 
@@ -63,13 +68,17 @@ def create(context: Context) -> FastAPI:
             await asyncio.to_thread(worker.stop)
 
     # The stock documentation pages load their scripts from another site.
-    app = FastAPI(title="Lockstep", lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Lockstep",
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Refusal, "description": "Refused"}},
+    )
     app.state.context, app.state.room, app.state.metrics = context, room, metrics
     app.state.rates = Rates(context.settings.requests_per_minute)
     app.state.large_bodies = asyncio.Semaphore(bodies.LARGE_AT_ONCE)
     app.add_middleware(Observed, metrics=metrics)
-    # A burst queues in order, and leaves the threads and connections to runners and readers.
-    app.state.webhook_turns = asyncio.Semaphore(2)
     for found in pkgutil.iter_modules(service.api.__path__):
         module = importlib.import_module(f"service.api.{found.name}")
         if hasattr(module, "router"):

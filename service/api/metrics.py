@@ -54,11 +54,11 @@ class Stored(Collector):
 
 
 def _by_repository(session: Session) -> Iterator[Metric]:
-    names = dict(session.execute(select(Repo.id, Repo.name)).tuples().all())
+    names = dict(session.execute(select(Repo.id, Repo.name)).all())
 
     def each(name: str, meaning: str, figure: Any, owner: Any, *where: Any) -> Metric:
         rows: Select[Any] = select(owner, figure).where(owner.in_(names), *where).group_by(owner)
-        found = dict(session.execute(rows).tuples().all())
+        found = dict(session.execute(rows).all())
         values = [(names[id], found.get(id, 0)) for id in names]
         return _gauge(name, meaning, "repository", values)
 

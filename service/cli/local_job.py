@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from service.errors import LockstepError
+from service.formats.bounds import read_file
 from service.git.repository import Repository
 from service.pipeline import config
 from service.protocol.job import BUILTIN, JobSpec
@@ -13,7 +14,7 @@ def chosen_job(repository: Repository, name: str | None, paths: list[str]) -> Jo
     file = repository.path / config.FILE_NAME
     folder = repository.path / config.BENCHMARK_FOLDER
     files = [str(each.relative_to(repository.path)) for each in folder.rglob("*.py")]
-    loaded = config.load(file.read_bytes() if file.exists() else None, files)
+    loaded = config.load(read_file(file, config.MAX_BYTES) if file.exists() else None, files)
     jobs = config.measuring_jobs(loaded)
     labels = ", ".join(repr(job.label) for job in jobs)
     if name:

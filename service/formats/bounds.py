@@ -1,12 +1,19 @@
-"""Checks that come before a file is read or parsed, and cost almost nothing."""
+"""What keeps the memory that a file takes to read in proportion, whatever its format."""
 
+import io
+import re
 from pathlib import Path
+from xml.parsers import expat
 
 from service.errors import LockstepError
 
 # Parsed, three bytes of JSON can take a hundred, so a limit on size alone does not bound memory.
-MAX_JSON_CONTAINERS = 5_000_000
-MAX_JSON_VALUES = 25_000_000
+MAX_JSON_CONTAINERS = 2_000_000
+MAX_JSON_VALUES = 20_000_000
+MAX_XML_DEPTH = 100
+MAX_XML_NAMES = 10_000  # the parser keeps every one
+MAX_XML_TAG_BYTES = 16 * 2**20
+CHUNK = 2**20
 
 
 def read_file(path: Path, limit: int) -> bytes:
@@ -29,3 +36,25 @@ def check_json(data: bytes) -> None:
         )
     if data.count(b",") > MAX_JSON_VALUES:
         raise LockstepError(f"its JSON is over the limit of {MAX_JSON_VALUES:,} values")
+
+
+def parse_xml(parser: expat.XMLParserType, data: bytes) -> None:
+    for start in range(0, len(data), CHUNK):
+        parser.Parse(data[start : start + CHUNK], False)
+        if start - parser.CurrentByteIndex > MAX_XML_TAG_BYTES:
+            raise LockstepError(f"one XML tag is over {MAX_XML_TAG_BYTES >> 20} MiB")
+        if len(parser.intern) > MAX_XML_NAMES:
+            raise LockstepError(f"its XML has over {MAX_XML_NAMES:,} kinds of tag and attribute")
+    parser.Parse(b"", True)
+
+
+def without(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    """As `pattern.sub(b"", data)`, which takes 80 bytes of memory for each match."""
+    kept, start = io.BytesIO(), 0
+    for found in pattern.finditer(data):
+        kept.write(data[start : found.start()])
+        start = found.end()
+    if not start:
+        return data
+    kept.write(memoryview(data)[start:])
+    return kept.getvalue()

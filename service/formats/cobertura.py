@@ -11,6 +11,7 @@ from xml.parsers import expat
 
 from service.analysis.coverage.lines import MAX_PATH, Branches, Reading
 from service.errors import LockstepError
+from service.formats import bounds
 
 START = re.compile(rb"\s*+(?:<\?.*?\?>\s*+|<!--.*?-->\s*+)*+<(?:!DOCTYPE\s+)?coverage[\s>/]", re.S)
 ATTRIBUTES = rb'(?: (?!hits=|number=)[a-z-]++="[^"<>&]*+")*+'
@@ -24,7 +25,6 @@ MISSED = re.compile(rb'number="(\d++)" hits="0')
 BRANCHING = re.compile(rb'number="(\d++)" hits="\d++"( [^>]*?condition-coverage=[^>]*+)')
 ATTRIBUTE = re.compile(r'([a-z-]+)="([^"]*)"')
 CONDITIONS = re.compile(r"\(\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*\)")
-MAX_DEPTH = 100
 MAX_SPELLINGS = 1_000_000  # any file may lie under any <source>
 
 
@@ -69,7 +69,7 @@ class _Document:
         parser.CharacterDataHandler = self.text
         parser.ProcessingInstructionHandler = self.usual_lines
         try:
-            parser.Parse(data, True)
+            bounds.parse_xml(parser, data)
         except (LookupError, ValueError) as error:  # an encoding that expat lacks
             raise LockstepError(f"its XML cannot be read: {error}") from None
 
@@ -79,8 +79,10 @@ class _Document:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self.open.append(tag)
-        if len(self.open) > MAX_DEPTH:
-            raise LockstepError(f"its elements nest deeper than the limit of {MAX_DEPTH}")
+        if len(self.open) > bounds.MAX_XML_DEPTH:
+            raise LockstepError(
+                f"its elements nest deeper than the limit of {bounds.MAX_XML_DEPTH}"
+            )
         if tag == "line" and self.name is not None:
             self.line(attributes)
         elif tag == "class":

@@ -9,6 +9,7 @@ from service.formats import coverage, tests
 
 Kind = Literal["coverage", "tests", "results"]
 JSON_START = re.compile(rb'\{|\[\s*(?:[\[\]{"]|$)')  # a log can start with "[ Info:"
+PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")  # gzip, zip, xz, zstd
 
 
 def kind_of(data: bytes, name: str) -> Kind:
@@ -18,6 +19,8 @@ def kind_of(data: bytes, name: str) -> Kind:
     opening = data[: coverage.OPENING].removeprefix(codecs.BOM_UTF8).lstrip()
     if JSON_START.match(opening):
         return "results"
+    if data.startswith(PACKED):
+        raise LockstepError(f"{name} is compressed or an archive; send the files in it")
     if tests.recognises(data):
         return "tests"
     if not opening:

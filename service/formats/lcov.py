@@ -10,12 +10,13 @@ from operator import not_
 
 import orjson
 
-from service.analysis.coverage.lines import Branches, Reading
+from service.analysis.coverage.lines import Branches, Reading, check_file_count
 from service.errors import LockstepError
+from service.formats import bounds
 
 START = re.compile(rb"\s*+(?:#.*+\s*+)*+(?:TN|SF):")
 END = b"\nend_of_record"
-INDENT = re.compile(rb"\n[ \t]+")
+INDENT = re.compile(rb"[ \t](?<=\n.)[ \t]*")
 NAME = re.compile(rb"\nSF:(.*)")
 RECORD_LINE = re.compile(rb"\n[^#\n]")
 STRAY = re.compile(rb"\n(?![A-Z]++:|#)(.+)")
@@ -29,11 +30,12 @@ def read(data: bytes) -> Reading:
     text = b"\n" + data
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b" " in text or b"\t" in text:
-        text = INDENT.sub(b"\n", text)
+    if b"\n " in text or b"\n\t" in text:
+        text = bounds.without(INDENT, text)
     records = defaultdict(list)  # a file has one for every test that ran it
     for name, place in _records(text):
         records[name].append(place)
+        check_file_count(len(records))
     reading = Reading()
     for name, places in records.items():
         hit: list[int] = []
@@ -105,7 +107,7 @@ def _branches(missed: str) -> Branches:
 
 
 def _refuse_bad_line(name: str, record: bytes) -> None:
-    for line in re.findall(rb"\n.+", record):
+    for line in (found[0] for found in re.finditer(rb"\n.+", record)):
         counted = line.startswith((b"\nDA:", b"\nBRDA:"))
         if STRAY.match(line) or (counted and not any(f.match(line) for f in (HIT, MISSED, BRANCH))):
             raise LockstepError(f"the record of {name!r} has the bad line {_shown(line)!r}")

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from service.analysis.measurement import Measurement
 from service.errors import LockstepError
+from service.formats import bounds
 
 VERSION_KEY = "lockstep_format"
 VERSION = 1
@@ -18,6 +19,7 @@ def write(measurement: Measurement) -> bytes:
 
 
 def read(data: bytes) -> Measurement:
+    bounds.check_json(data)
     try:
         return from_document(orjson.loads(data.removeprefix(codecs.BOM_UTF8)))
     except orjson.JSONDecodeError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from service.errors import LockstepError
 
+MAX_READ_BYTES = 16 * 2**20  # a commit of a few kilobytes can hold a file of gigabytes
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # A hook that runs Lockstep sets these for its own repository.
 LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -36,13 +37,12 @@ class Repository:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> bytes:
-        inherited = {k: v for k, v in os.environ.items() if k not in LOCATING_VARIABLES}
         try:
             done = subprocess.run(
                 ["git", "-C", self.path, *arguments],
                 input=stdin,
                 capture_output=True,
-                env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+                env={**_variables(), **(env or {})},
                 timeout=timeout,
             )
         except subprocess.TimeoutExpired:
@@ -93,17 +93,31 @@ class Repository:
         return _paths(self.run("ls-tree", "-r", "-z", "--name-only", self.resolve(ref)))
 
     def read(self, ref: str, path: str) -> bytes | None:
-        """A file's contents at a commit, or None where it has no such file."""
-        commit = self.resolve(ref)
-        try:
-            return self.run("cat-file", "blob", f"{commit}:{path}")
-        except GitError:
-            return None
+        """A file at a commit, or None where it has none. It is cut a byte past MAX_READ_BYTES."""
+        command: list[str | Path] = [
+            "git",
+            "-C",
+            self.path,
+            "cat-file",
+            "blob",
+            f"{self.resolve(ref)}:{path}",
+        ]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=_variables()
+        ) as git:
+            assert git.stdout
+            data = git.stdout.read(MAX_READ_BYTES + 1)
+        return data if data or not git.returncode else None
 
     def changed_paths(self, base: str, head: str) -> list[str]:
         """Both names of a renamed file are listed."""
         commits = self.resolve(base), self.resolve(head)
         return _paths(self.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", *commits))
+
+
+def _variables() -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in LOCATING_VARIABLES}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
 def _paths(listing: bytes) -> list[str]:

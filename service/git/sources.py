@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from service.analysis.coverage.exclusions import Sources
-from service.git.repository import Repository
+from service.git.repository import MAX_READ_BYTES, Repository
 
-MAX_SOURCE_BYTES = 16 * 2**20  # a larger file is taken as unreadable
+MAX_SOURCE_BYTES = MAX_READ_BYTES  # a larger file is taken as unreadable
 BATCH_BYTES = 32 * 2**20
 OPENING = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not make it wait
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from service.errors import LockstepError
-from service.store.database import Database, schema
+from service.store.database import Database, Unavailable, schema
 from service.store.repositories import Repo
 from service.store.tokens import Token
 
@@ -82,7 +82,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
 def _explained(doing: str) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, DBAPIError) as error:
+    except (sqlite3.Error, DBAPIError, Unavailable) as error:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise LockstepError(f"{doing}: {cause}") from None
 
@@ -99,11 +99,13 @@ def _opened(path: Path) -> Iterator[Database]:
 
 
 def _snapshot(source: Path, target: Path) -> None:
-    """It reads every row, so a damaged file fails here. Free pages are left out."""
+    """It reads every row, so a file whose structure is damaged fails here."""
     with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as connection:
         ours = "SELECT count(*) FROM sqlite_master WHERE name IN ('alembic_version', 'attempts')"
         if connection.execute(ours).fetchone() != (2,):
             raise LockstepError(f"{source} is not a Lockstep database")
+        if source.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
+            raise LockstepError(f"{source} is cut short")  # SQLite would read zeros for the rest
         connection.execute("VACUUM INTO ?", [str(target)])
 
 

@@ -1,17 +1,20 @@
-"""What holds for every route, found through the OpenAPI description."""
+"""No input to any route is a server error."""
 
+import os
 import random
-import re
-from urllib.parse import quote
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from service.api.access import PAGE_HEADER
+from service.api.waiting import WaitingRoom
 from tests.support.pipelines import project
 from tests.support.postgres import on_both, on_postgres
+from tests.support.routes import NEEDS, Site, served
 
-REFUSED = (401, 403, 404)
-SOUND = {"offset": "0", "kind": "artifact", "path": "file", "commit": "a" * 40, "job": "test"}
-OPEN = {"/health", "/api/repos"}
+EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "3")
 SUBMIT = "/api/repos/acme/kernels/builds"
 NASTY = ["\0", "a\0b", "", "-1", "0", "9" * 30, "2147483648", "1e999", "NaN", "--all", "é" * 3000]
 BODIES = [
@@ -39,74 +42,81 @@ def lease(server, repo):
     return lease
 
 
-def routes(server):
-    described = server.get("/openapi.json")["paths"]
-    return [(verb.upper(), path, each[verb]) for path, each in described.items() for verb in each]
+@pytest.fixture
+def site(server, repo, monkeypatch):
+    async def at_once(room, runner):
+        return None
 
-
-def sound(operation):
-    """A query that passes validation, so that the route itself answers."""
-    return {
-        p["name"]: SOUND[p["name"]] for p in operation.get("parameters", []) if p["name"] in SOUND
-    }
-
-
-def filled(path, /, **values):
-    values = {"owner": "acme", "name": "kernels"} | values
-    return re.sub(r"{(\w+)}", lambda found: quote(values.get(found[1], "1"), safe=""), path)
-
-
-def test_a_private_repository_is_closed_to_every_other_kind_of_token(server, lease):
-    outsiders = {
-        "none": None,
-        "made up": "lockstep_admin_0",
-        "runner": server.token("runner"),
-        "upload": server.token("upload"),
-        "lease": lease.token,
-        "elsewhere": server.token("admin", "acme/other"),
-    }
-    own = {"runner": "/api/runner/", "lease": "/api/attempt/", "upload": "/uploads"}
-    for verb, path, operation in routes(server):
-        for kind, token in outsiders.items():
-            if path not in OPEN and own.get(kind, "\0") not in path:
-                response = server.request(verb, filled(path), token=token, params=sound(operation))
-                assert response.status_code in REFUSED, (verb, path, kind)
-    for token in outsiders.values():
-        assert "kernels" not in server.request("GET", "/api/repos", token=token).text
-
-
-def test_a_read_token_changes_nothing(server, lease):
-    token = server.token("read", "acme/kernels")
-    assert server.request("GET", "/api/jobs/1/files/1", token=token).content == b"private"
-    for verb, path, operation in routes(server):
-        if verb != "GET":
-            response = server.request(verb, filled(path), token=token, params=sound(operation))
-            assert response.status_code in REFUSED, path
-
-
-def test_a_public_repository_is_read_by_anyone_and_changed_by_nobody(server, repo):
-    project(server, repo)
-    server.post(SUBMIT)
-    assert server.request("GET", "/api/builds/1/report", token=None).is_success
-    for verb, path, operation in routes(server):
-        if verb != "GET":
-            response = server.request(verb, filled(path), token=None, params=sound(operation))
-            assert response.status_code in REFUSED, path
+    server.env |= {"LOCKSTEP_LEASE_SECONDS": "3600", "LOCKSTEP_REQUESTS_PER_MINUTE": "0"}
+    made = Site(server, repo)
+    monkeypatch.setattr(WaitingRoom, "wait", at_once)  # a valid request may ask to wait a minute
+    return made
 
 
 @on_postgres
-def test_no_bad_input_is_a_server_error(server, lease):
-    chance, runner = random.Random(0), server.token("runner")
-    for verb, path, operation in sorted(routes(server), key=lambda route: "cancel" in route[1]):
-        token = lease.token if "/attempt/" in path else runner if "/runner/" in path else True
-        tried = [(filled(path), sound(operation), body) for body in BODIES if verb != "GET"]
-        for parameter in operation.get("parameters", []):
-            for value in [*chance.sample(NASTY, 3), "a\0b", "9" * 30]:
-                given = {parameter["name"]: value}
-                tried.append((filled(path, **given), sound(operation) | given, b""))
-        for url, query, body in tried:
-            response = server.request(verb, url, token=token, params=query, content=body)
-            assert response.status_code < 500, (verb, url, query, body[:50])
+def test_no_bad_input_is_a_server_error(server, site):
+    """The dashboard and git's routes too, which the OpenAPI description leaves out."""
+    from fastapi.dependencies.utils import get_flat_params
+
+    chance, failed = random.Random(0), []
+    tokens = {"runner": server.token("runner"), "lease": site.lease.token}
+    routes = served(server.server.config.app)
+    for verb, route in sorted(routes, key=lambda each: each[1].endswith(("cancel", "result"))):
+        token = tokens.get(NEEDS[verb, route].removeprefix("any "), True)
+        query, dependant = site.query(route), getattr(routes[verb, route], "dependant", None)
+        tried = [(site.path(route), query, body) for body in BODIES if verb != "GET"]
+        for parameter in get_flat_params(dependant) if dependant else []:
+            for value in [*chance.sample(NASTY, 2), "a\0b", "9" * 30, "2147483647"]:
+                given = {parameter.alias: value}
+                tried.append((site.path(route, **given), query | given, b""))
+        for path, query, body in tried:
+            options = {"params": query, "content": body, "headers": {PAGE_HEADER: "1"}}
+            if server.request(verb, path, token, **options).status_code >= 500:
+                failed.append((verb, path[:100], str(query)[:200], body[:50]))
+    assert failed == []
+
+
+@on_postgres
+def test_schemathesis_finds_nothing(server, site, tmp_path):
+    """Ids and names are those of real rows, so that what it makes up gets past the first 404."""
+    known = {name: site.values[name] for name in site.values.keys() - {"kind", "side"}}
+    (tmp_path / "schemathesis.toml").write_text(
+        "\n".join(
+            [
+                f'headers = {{ Authorization = "Bearer {server.admin}" }}',
+                "[parameters]",
+                *(f'"path.{name}" = {value!r}' for name, value in known.items()),
+                f'"query.commit" = "{site.last}"',
+                *(
+                    f'[[operations]]\ninclude-path-regex = "^/api/{part}/"\n'
+                    f'headers = {{ Authorization = "Bearer {token}" }}'
+                    for part, token in [
+                        ("runner", server.token("runner")),
+                        ("attempt", site.lease.token),
+                    ]
+                ),
+            ]
+        )
+    )
+    options = {
+        "checks": "not_a_server_error,response_schema_conformance",
+        "phases": "coverage,fuzzing" if "FUZZ_EXAMPLES" in os.environ else "fuzzing",
+        "max-examples": EXAMPLES,
+        "max-redirects": 0,
+        "request-timeout": 120,
+        "seed": 0,
+        "suppress-health-check": "all",
+    }
+    done = subprocess.run(
+        [Path(sys.executable).with_name("st"), "run", f"{server.url}/openapi.json"]
+        + [f"--{name}={value}" for name, value in options.items()],
+        cwd=tmp_path,
+        env=os.environ | {"no_proxy": "*"},
+        capture_output=True,
+        text=True,
+    )
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
 
 
 @on_both

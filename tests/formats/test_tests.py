@@ -7,8 +7,9 @@ import pytest
 
 from service.analysis.tests import Case, counts
 from service.errors import LockstepError
+from service.formats import bounds
 from service.formats import tests as reports
-from service.formats.tests import fields, junit
+from service.formats.tests import fields
 from tests.support.programs import sample
 
 MB = 2**20
@@ -164,7 +165,7 @@ def test_a_bad_report_is_named(data, said):
 
 def test_limits(monkeypatch):
     monkeypatch.setattr(fields, "MAX_TESTS", 2)
-    monkeypatch.setattr(junit, "MAX_TAG_BYTES", MB)
+    monkeypatch.setattr(bounds, "MAX_XML_TAG_BYTES", MB)
     for data in (suite(case() * 3), LOG):
         with pytest.raises(LockstepError, match="more than 2 tests"):
             read(data)

@@ -13,6 +13,7 @@ from service.errors import LockstepError
 MAX_LINE = 2_000_000
 MAX_SOURCE_LINES = 200_000_000  # over a report's files, up to the last line of each that it names
 MAX_PATH = 4096
+MAX_FILES = 200_000
 RUN = re.compile("1+")
 
 
@@ -145,3 +146,9 @@ class Reading:
         hits = line_set(hit, last)
         file = FileCoverage(hits | line_set(missed, last), hits, branches)
         self.files[name] = known.merge(file) if known else file
+        check_file_count(len(self.files))
+
+
+def check_file_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise LockstepError(f"it names more than the limit of {MAX_FILES:,} files")

@@ -17,7 +17,7 @@ from service.analysis.coverage.policy import Policy
 from service.analysis.coverage.summary import Summary
 from service.cli.main import FAILED, FINE
 from service.errors import LockstepError
-from service.formats import coverage, diff
+from service.formats import bounds, coverage, diff
 from service.git import sources
 from service.git.diff import to_working_tree
 from service.git.fork_point import fork_point
@@ -135,15 +135,13 @@ def _changes_since_base(
 
 
 def _read(path: Path) -> Reading:
-    with path.open("rb") as file:
-        return coverage.read(file.read(coverage.MAX_BYTES + 1), str(path))
+    return coverage.read(bounds.read_file(path, coverage.MAX_BYTES), str(path))
 
 
 def _read_diff(name: str) -> list[Change]:
     if name == "-":
         return diff.read(sys.stdin.buffer.read(diff.MAX_BYTES + 1), "on standard input")
-    with Path(name).open("rb") as file:
-        return diff.read(file.read(diff.MAX_BYTES + 1), name)
+    return diff.read(bounds.read_file(Path(name), diff.MAX_BYTES), name)
 
 
 def _policy(path: Path) -> Policy:

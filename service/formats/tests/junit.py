@@ -9,11 +9,9 @@ from xml.parsers import expat
 
 from service.analysis.tests import Case, Outcome, merge_attempt
 from service.errors import LockstepError
+from service.formats import bounds
 from service.formats.tests import fields
 
-MAX_DEPTH = 100
-MAX_TAG_BYTES = 16 * 2**20
-CHUNK = 2**20
 FIRST_ELEMENT = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\])?\s*>)*+<testsuites?\b",
     re.DOTALL,
@@ -37,15 +35,11 @@ def recognises(data: bytes) -> bool:
 
 def read(data: bytes) -> list[Case]:
     for pattern in COLOURS:
-        data = pattern.sub(b"", data)
+        data = bounds.without(pattern, data)
     data = data.lstrip()
     reader = _Reader()
     try:
-        for start in range(0, len(data), CHUNK):
-            reader.parser.Parse(data[start : start + CHUNK], False)
-            if start - reader.parser.CurrentByteIndex > MAX_TAG_BYTES:
-                raise LockstepError(f"one XML tag is over {MAX_TAG_BYTES // 2**20} MiB")
-        reader.parser.Parse(b"", True)
+        bounds.parse_xml(reader.parser, data)
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise LockstepError(f"its XML is malformed or cut short ({error})") from None
     return list(reader.cases.values())
@@ -76,8 +70,8 @@ class _Reader:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise LockstepError(f"its XML nests more than {MAX_DEPTH} deep")
+        if self.depth > bounds.MAX_XML_DEPTH:
+            raise LockstepError(f"its XML nests more than {bounds.MAX_XML_DEPTH} deep")
         case = self.case
         if tag == "testcase":
             self.start_case(attributes)
