@@ -1,6 +1,5 @@
 """One job, as the pipeline plans it, the database keeps it and a runner receives it."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -51,10 +50,6 @@ class JobSpec(Message):
     higher_is_better: bool | None = None
     threshold: float = DEFAULT_THRESHOLD
     budget: float | None = None  # seconds for a results job to alternate in
-
-    def benchmarks_in(self, root: Path) -> list[str]:
-        kept = (path for path in self.base_benchmarks if path == BUILTIN or (root / path).exists())
-        return [*self.benchmarks, *kept]
 
     @property
     def label(self) -> str:

@@ -13,6 +13,7 @@ import service
 from service.analysis.environment import Environment
 from service.errors import LockstepError
 from service.formats import lockstep as result_file
+from service.protocol.job import BUILTIN
 from service.protocol.measure import MeasureRequest, Side
 from service.protocol.runner import MAX_FILE_BYTES, Ending, JobResult, Lease, Source
 from service.runners import environment, gpus, uploads
@@ -111,8 +112,7 @@ class Job:
         problems = uploads.upload_files(head.root, self.spec, self.attempt, self.secrets)
         if self.stop.requested and _went_wrong(result):
             raise self.stop.requested  # the signal may have reached the job's processes first
-        alone = workshop.base_fault and f"{workshop.base_fault}, so the head was timed alone"
-        message = self._safe("; ".join(filter(None, [result.message, alone, *problems])))
+        message = self._safe("; ".join(filter(None, [result.message, *problems])))
         return result.model_copy(update={"environment": found, "message": message})
 
     def _suitable_gpus(self) -> list[Gpu]:
@@ -168,8 +168,9 @@ class Job:
     ) -> JobResult:
         gpus.wait_for_quiet(held, self.host.settings.quiet_wait, workshop.shell)
         gpu = held[0].id if held else None
+        kept = [p for p in self.spec.base_benchmarks if p == BUILTIN or (head.root / p).exists()]
         request = MeasureRequest(
-            spec=self.spec,
+            spec=self.spec.model_copy(update={"benchmarks": [*self.spec.benchmarks, *kept]}),
             backend=self._backend,
             head=head,
             base=base,
@@ -189,7 +190,13 @@ class Job:
             env,
             replace(access, writable=[*access.writable, folder]),
         )
-        return self._measured(finished, uploads.inside(folder, "result.json"))
+        result = self._measured(finished, uploads.inside(folder, "result.json"))
+        said = [result.message]
+        if workshop.base_fault:
+            said.append(f"{workshop.base_fault}, so the head was timed alone")
+        if gone := [path for path in self.spec.base_benchmarks if path not in kept]:
+            said.append(f"the base's benchmarks in {', '.join(gone)} are gone, and were not timed")
+        return result.model_copy(update={"message": "; ".join(filter(None, said))})
 
     def _measured(self, finished: Finished, path: Path | None) -> JobResult:
         if finished.status or not path or path.stat().st_size > MAX_FILE_BYTES:

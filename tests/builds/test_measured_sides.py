@@ -49,7 +49,7 @@ def test_a_base_that_does_not_build_is_not_held_against_the_change(
         assert check == "failure"
 
 
-def test_benchmarks_taken_off_the_list_still_run_or_show_as_removed(server, repo, bubblewrap):
+def test_benchmarks_taken_off_the_list_still_run_or_are_named_as_gone(server, repo, bubblewrap):
     base = {"lockstep.toml": '[jobs.bench]\nbenchmarks = ["quick", "slow", "old"]'}
     head = {
         "lockstep.toml": '[jobs.bench]\nbenchmarks = "quick"',
@@ -57,5 +57,6 @@ def test_benchmarks_taken_off_the_list_still_run_or_show_as_removed(server, repo
         "old/a.py": None,
     }
     comment, check, verdicts = built(server, repo, bubblewrap, base, head)
-    assert verdicts == {"quick": "regressed", "slow": "regressed", "old": "removed"}
+    assert verdicts == {"quick": "regressed", "slow": "regressed"}
+    assert "benchmarks in old are gone" in comment.partition("<details>")[0]
     assert check == "failure" and "keeps the base's list of benchmarks" in comment
