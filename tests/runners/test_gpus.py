@@ -8,7 +8,7 @@ import pytest
 from service.pipeline.tags import satisfies
 from service.runners import gpus, nvml
 from service.runners.processes import Access, Shell, Stop, Stopped
-from tests.support.sides import eventually
+from tests.support.service import until
 
 CARDS = [
     nvml.Card("GPU-aa", 0, "NVIDIA H100 80GB HBM3", "9.0", "580"),
@@ -73,7 +73,7 @@ def test_jobs_that_want_both_cards_take_turns(tmp_path):
     with locks.hold(found, 1, Shell(len)):
         for thread in threads:
             thread.start()
-        eventually(lambda: len(said) == 2)
+        until(lambda: len(said) == 2)
         assert not inside
     for thread in threads:
         thread.join()

@@ -14,7 +14,8 @@ from service.runners.gpus import Locks, visible
 from service.runners.local import prepared
 from service.runners.sides import SetupFailed
 from tests.support.repos import Repo
-from tests.support.sides import eventually, python_says, snapshot
+from tests.support.service import until
+from tests.support.sides import python_says, snapshot
 
 pytestmark = pytest.mark.usefixtures("cache_dir")
 
@@ -162,7 +163,7 @@ spec = JobSpec(name="b", setup="(setsid {sleepers.command} &); {sleepers.command
 prepared(Repository(Path.cwd()), spec, head=None, base="HEAD", backend="cpu").__enter__()
 """
     with subprocess.Popen([sys.executable, "-c", script], cwd=repo.path) as process:
-        eventually(lambda: sleepers.count() == 2)
+        until(lambda: sleepers.count() == 2)
         process.send_signal(signal.SIGINT)
     assert sleepers.count() == 0
     assert not [*cache_dir.glob("sides/*"), *cache_dir.glob("scratch/*")]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.runners import RUNNER_TOKEN
-from tests.support.sides import eventually
+from tests.support.service import until
 
 UNTRUSTED = {"trusted": False}
 
@@ -68,7 +68,7 @@ def test_a_job_cannot_read_one_that_runs_beside_it(
     write = "echo $KEY | tee mine ~/mine /tmp/mine $XDG_CACHE_HOME/mine"
     desk.offer(repo, f"{write}; {sleepers.command}", secret, setup=write)
     desk_runner("--gpus", 2, sandbox=bubblewrap)
-    eventually(sleepers.count)
+    until(sleepers.count)
     copies = " ".join(map(str, tmp_path.glob("cache/**/mine")))
     assert len(copies.split()) >= 5
     look = f"set +e; env; cat {copies} /tmp/mine ~/mine /proc/[0-9]*/environ; true"
@@ -124,10 +124,10 @@ def test_a_job_that_disables_its_keeper_still_ends(
     job = desk.offer(repo, f"(setsid {sleepers.command} &); kill -{signal} $PPID; echo disabled")
     desk_runner(sandbox=bubblewrap)
     if signal == "STOP":
-        eventually(lambda: "disabled" in job.log)
+        until(lambda: "disabled" in job.log)
         job.cancel = True
     assert job.result.ending == ending
-    eventually(lambda: sleepers.count() == 0)
+    until(lambda: sleepers.count() == 0)
 
 
 def test_a_private_index_is_for_trusted_jobs_and_its_password_is_masked(
@@ -188,6 +188,6 @@ def test_a_container_command(desk, desk_runner, repo, tmp_path, sleepers):
     check = f"cat a; git log -1; python -c 'import pytest'; test ! -e {tmp_path}/engine.py"
     assert "inside" in desk.offer(repo, check, UNTRUSTED).passed().log
     desk.offer(repo, sleepers.command)
-    eventually(sleepers.count)
+    until(sleepers.count)
     runner.kill()
-    eventually(lambda: sleepers.count() == 0)
+    until(lambda: sleepers.count() == 0)

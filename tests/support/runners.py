@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.support.sides import eventually
+from tests.support.service import until
 
 RUNNER_TOKEN = "runner-token-6f1c2a"
 
@@ -30,7 +30,7 @@ class Offered:
 
     @property
     def result(self):
-        return eventually(lambda: self.reported, 120)
+        return until(lambda: self.reported)
 
     def passed(self):
         assert self.result.ending == "passed", self.log

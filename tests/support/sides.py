@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 import zipfile
 
 import pytest
@@ -54,14 +53,6 @@ def python_says(side, code):
 def snapshot(folder):
     """Changes with any write, even one that leaves the same bytes."""
     return {path: (path.lstat().st_ctime_ns, path.lstat().st_size) for path in folder.rglob("*")}
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
 
 
 class Sleepers:
