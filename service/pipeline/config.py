@@ -17,7 +17,7 @@ from service.pipeline.schema import File, Job
 from service.pipeline.values import suggestion
 from service.protocol.job import BUILTIN, JobSpec
 
-__all__ = ["FILE_NAME", "Config", "ConfigError", "load", "measuring_jobs"]
+__all__ = ["FILE_NAME", "MAX_BYTES", "Config", "ConfigError", "load", "measuring_jobs"]
 
 MAX_BYTES = 256 * 1024
 MAX_JOBS = 1000

@@ -13,8 +13,16 @@ from typing import get_args
 from service.cli.columns import print_columns
 from service.cli.main import FINE
 from service.errors import LockstepError
+from service.formats.bounds import read_file
 from service.git.repository import GitError, Repository
-from service.pipeline.config import BENCHMARK_FOLDER, FILE_NAME, Config, ConfigError, load
+from service.pipeline.config import (
+    BENCHMARK_FOLDER,
+    FILE_NAME,
+    MAX_BYTES,
+    Config,
+    ConfigError,
+    load,
+)
 from service.pipeline.plan import PlannedJob, plan
 from service.pipeline.schema import Event
 from service.pipeline.triggers import Trigger, matches
@@ -110,7 +118,7 @@ def _on_disk(path: Path | None) -> Subject:
             message = repository.message("HEAD")
     place = path or (repository.path if repository else Path.cwd())
     file = place / FILE_NAME if place.is_dir() else place
-    data = file.read_bytes() if path or file.exists() else None
+    data = read_file(file, MAX_BYTES) if path or file.exists() else None
     own = (file.parent / BENCHMARK_FOLDER).rglob("*.py")
     return Subject(data, [os.path.relpath(each, file.parent) for each in own], message, repository)
 
