@@ -1,4 +1,4 @@
-"""Run a server and a runner on an example library, and print its pull request's comment."""
+"""Build an example library's pull request; on a terminal, then serve its dashboard."""
 
 import argparse
 import os
@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from service.cli.client import Client
 from service.cli.main import FAILED, FINE
 from service.errors import LockstepError
+from service.git.repository import Repository
 from service.runners.sandbox import bubblewrap_works
 from service.runners.scratch import PLAIN_GIT, commit, empty_repository
 
@@ -36,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
             for name, value in os.environ.items()
             if not name.startswith("LOCKSTEP_") or name == "LOCKSTEP_LOCK_DIR"
         } | {"LOCKSTEP_DATA_DIR": str(folder / "data"), "LOCKSTEP_CACHE_DIR": str(folder / "cache")}
+        env["LOCKSTEP_LOG_LEVEL"] = "warning"
 
         _say(f"Making {NAME}, whose branch {BRANCH} slows one function down")
         example = next(path for path in EXAMPLES if path.is_dir())
@@ -58,10 +61,33 @@ def run(arguments: argparse.Namespace) -> int:
 
         env["LOCKSTEP_TOKEN"] = _output(env, "token", "create", "--scope", "write")
         submit = stack.enter_context(_started(env, "submit", NAME, BRANCH, "--format", "markdown"))
-        print(_result(submit, needs={"server": server, "runner": runner}), flush=True)
+        needs = {"server": server, "runner": runner}
+        print(_result(submit, needs), flush=True)
         if submit.returncode != FAILED:
             raise LockstepError("the example's slowdown was not reported: see above for why")
+        if sys.stdout.isatty():
+            with suppress(KeyboardInterrupt):
+                _serve(env, library, needs)
     return FINE
+
+
+def _serve(env: dict[str, str], library: Repository, needs: dict[str, Process]) -> None:
+    """The history is measured for real, so it grows while the user looks around."""
+    library.run("switch", "--quiet", "main", env=PLAIN_GIT)
+    before = [commit(library, f"Change nothing ({n})") for n in (1, 2)]
+    library.run("merge", "--quiet", "--squash", BRANCH, env=PLAIN_GIT)
+    merged = commit(library, f"Tidy softmax (merges {BRANCH})")
+    after = [commit(library, f"Change nothing ({n})") for n in (3, 4)]
+
+    url = env["LOCKSTEP_URL"]
+    _say(f"The dashboard is at {url}/repos/{NAME}, and that build at {url}/builds/1")
+    _say(f"To try its buttons, sign in with the token {env['LOCKSTEP_TOKEN']}")
+    _say("The branch is now merged, and main's history fills in as it is timed. Ctrl-C ends it.")
+    client = Client(argparse.Namespace(url=url, token=env["LOCKSTEP_TOKEN"]))
+    for ref in (*before, merged, *after):
+        client.send("POST", f"/api/repos/{NAME}/builds", json={"ref": ref})
+    _result(needs["server"], needs)
+    raise LockstepError("the server stopped: see above for why")
 
 
 @contextmanager
