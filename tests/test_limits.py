@@ -45,8 +45,8 @@ ROWS = {
     "XML": "formats.bounds:MAX_XML_DEPTH formats.bounds:MAX_XML_TAG_BYTES"
     " formats.bounds:MAX_XML_NAMES",
     "JSON": "formats.bounds:MAX_JSON_CONTAINERS formats.bounds:MAX_JSON_VALUES",
-    "The file": "pipeline.config:MAX_BYTES",
-    "A dotted key": "pipeline.config:MAX_KEY_PARTS",
+    "The file": "pipeline.toml:MAX_BYTES",
+    "A dotted key": "pipeline.toml:MAX_KEY_PARTS",
     "One matrix, before exclusions": "pipeline.matrix:MAX_CELLS",
     "Jobs, counting each cell": "pipeline.config:MAX_JOBS",
     "A cell's full name": "pipeline.matrix:MAX_LABEL",
@@ -149,6 +149,19 @@ def test_a_huge_file_is_refused_unread(command, repo):
 def test_an_endless_key_is_refused_under_the_caps(start, end, repo):
     repo.commit({"lockstep.toml": start + "a . 'b'.\"c\"." * 20_000 + end})
     assert "more than 32 parts" in refusal([*LOCKSTEP, "check"], repo.path)
+
+
+@pytest.mark.parametrize("command", ["check", "coverage lcov.info"])
+@pytest.mark.parametrize(
+    "text, said",
+    [("a = 1e" + "9" * 30, "too large"), ("a = " + "[" * 9999, "too deeply")],
+    ids=["exponent", "depth"],
+)
+def test_every_reader_of_the_configuration_has_the_same_guards(command, text, said, repo):
+    repo.commit(
+        {"lockstep.toml": text, "lcov.info": "SF:a.py\nDA:1,1\nend_of_record\n", "a.py": "a"}
+    )
+    assert said in refusal([*LOCKSTEP, *command.split()], repo.path)
 
 
 def test_a_huge_configuration_in_a_commit_is_not_read_whole(repo):

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from sqlalchemy.exc import NoResultFound
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 import service.api
@@ -85,6 +86,7 @@ def create(context: Context) -> FastAPI:
             app.include_router(module.router)
     for kind in STATUSES:
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(HTTPException, _refuse)
     return app
 
 
@@ -99,6 +101,9 @@ def describe(error: Exception) -> tuple[int, str]:
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
-    status, detail = describe(error)
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    else:
+        (status, detail), headers = describe(error), None
     request.state.detail = detail  # for the log
-    return JSONResponse({"detail": detail}, status)
+    return JSONResponse({"detail": detail}, status, headers)

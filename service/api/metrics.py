@@ -8,7 +8,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from service.store import queue
@@ -57,8 +57,8 @@ def _by_repository(session: Session) -> Iterator[Metric]:
     names = dict(session.execute(select(Repo.id, Repo.name)).all())
 
     def each(name: str, meaning: str, figure: Any, owner: Any, *where: Any) -> Metric:
-        rows: Select[Any] = select(owner, figure).where(owner.in_(names), *where).group_by(owner)
-        found = dict(session.execute(rows).all())
+        rows = select(owner, figure).where(owner.in_(names), *where).group_by(owner)
+        found: dict[int, float] = dict(session.execute(rows).all())
         values = [(names[id], found.get(id, 0)) for id in names]
         return _gauge(name, meaning, "repository", values)
 

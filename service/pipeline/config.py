@@ -1,11 +1,8 @@
 """Reads lockstep.toml, and checks what no single key shows."""
 
 import graphlib
-import re
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
 
 from pydantic import ValidationError
 
@@ -14,17 +11,14 @@ from service.errors import LockstepError
 from service.pipeline.errors import FILE_NAME, ConfigError
 from service.pipeline.matrix import Cell, expand
 from service.pipeline.schema import File, Job
+from service.pipeline.toml import MAX_BYTES, parse
 from service.pipeline.values import suggestion
 from service.protocol.job import BUILTIN, JobSpec
 
 __all__ = ["FILE_NAME", "MAX_BYTES", "Config", "ConfigError", "load", "measuring_jobs"]
 
-MAX_BYTES = 256 * 1024
 MAX_JOBS = 1000
 BENCHMARK_FOLDER = "benchmarks"
-MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of this
-KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
-LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{KEY_PART}){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -64,23 +58,12 @@ def measuring_jobs(config: Config) -> list[JobSpec]:
 
 
 def _parse(data: bytes) -> File:
-    if len(data) > MAX_BYTES:
-        raise ConfigError(f"{FILE_NAME} is over {MAX_BYTES // 1024} KiB; move scripts into files")
     try:
-        text = data.decode("utf-8-sig")
-        if LONG_KEY.search(text):
-            raise ConfigError(f"{FILE_NAME} has a key of more than {MAX_KEY_PARTS} parts")
-        return File.model_validate(tomllib.loads(text, parse_float=Decimal))
-    except UnicodeDecodeError:
-        raise ConfigError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8") from None
+        return File.model_validate(parse(data, FILE_NAME))
     except ValidationError as error:
         raise ConfigError.of(error) from None
-    except RecursionError:
-        raise ConfigError(f"{FILE_NAME} nests its values too deeply") from None
-    except ValueError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = ": " + text.split("\n")[int(place[1]) - 1].partition("\r")[0][:200] if place else ""
-        raise ConfigError(f"{FILE_NAME} is not valid TOML: {error}{line}") from None
+    except LockstepError as error:
+        raise ConfigError(str(error)) from None
 
 
 def _check_names(file: File) -> None:

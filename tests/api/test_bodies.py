@@ -55,7 +55,7 @@ def test_one_byte_past_each_limit_is_refused_before_any_is_sent(server, lease):
 
 def test_endless_headers_are_refused(server):
     start = "GET / HTTP/1.1\r\nA: "
-    assert status_after(server, start.ljust(serving.MAX_HEADER_BYTES + 1, "a")) in (400, 431)
+    assert status_after(server, start.ljust(serving.MAX_HEADER_BYTES + 1, "a")) == 400
 
 
 def test_a_body_that_stalls_is_given_up(server, monkeypatch):

@@ -147,10 +147,10 @@ def _read_diff(name: str) -> list[Change]:
 def _policy(path: Path) -> Policy:
     if not path.exists():
         return Policy()
-    import tomllib  # most runs never pay for it
+    from service.pipeline import toml  # most runs never pay for it
 
+    document = toml.parse(bounds.read_file(path, toml.MAX_BYTES), path.name)
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return Policy.from_table(document.get("coverage", {}))
-    except (ValueError, LockstepError) as error:
+    except LockstepError as error:
         raise LockstepError(f"{path.name}: {error}") from None
