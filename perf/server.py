@@ -14,9 +14,10 @@ from http.client import HTTPConnection
 import psutil
 
 from perf.installation import installation
+from tests.support.history import result_file
 from tests.support.pipelines import BENCH, branch, project
 from tests.support.repos import Repo
-from tests.support.service import measurement
+from tests.support.service import measurement, until
 from tests.support.standin.deliveries import Delivery
 
 ROUNDS, RUNNERS, IDLE_SECONDS, BURST, SENDERS = 15, 200, 30, 1000, 16
@@ -97,6 +98,19 @@ def beside_a_backlog(service, opened):
     return waited, sum(each["due_at"] is not None for each in deliveries)
 
 
+def find_a_step(service):
+    """The first such search loads ruptures, and much of SciPy with it."""
+    repo, api = Repo(service.folder / "stepping"), "/api/repos/acme/stepping"
+    commits = [repo.commit() for _ in range(30)]
+    service.add(repo, "acme/stepping")
+    for number, commit in enumerate(commits):
+        results = result_file({"row": (100 if number < 20 else 200) + number % 3 / 10})
+        query = {"job": "bench", "commit": commit, "branch": "main"}
+        sent = service.request("POST", f"{api}/uploads", params=query, files={"file": results})
+        sent.raise_for_status()
+    until(lambda: service.get(f"{api}/alerts")["items"], "the alert")
+
+
 def measure(service, repo):
     hub = project(service, repo, BENCH)
     to_runner, to_comment = latencies(service, repo, hub)
@@ -114,7 +128,10 @@ def measure(service, repo):
     print(f"{BURST} webhooks: p99 {taken * 1e3:.0f} ms, {taken / floor:.1f} times the floor")
     waited, backlog = beside_a_backlog(service, opened)
     print(f"webhook to runner, beside another repository's {backlog} events: {waited:.3f} s")
-    print(f"memory: {psutil.Process(service.server.pid).memory_info().rss / 1e6:.0f} MB")
+    memory = psutil.Process(service.server.pid).memory_info
+    print(f"memory: {memory().rss / 1e6:.0f} MB")
+    find_a_step(service)
+    print(f"memory, once it has searched a history for steps: {memory().rss / 1e6:.0f} MB")
 
 
 def main():

@@ -13,7 +13,7 @@ from service.store.cases import StoredCases
 from service.store.deliveries import Delivery
 from service.store.tasks import Task
 
-RECURRING = ("facts", "redeliver", "schedules", "watch")
+RECURRING = ("facts", "redeliver", "retention", "schedules", "watch")
 RESULTS = ("passed", "failed")
 
 
