@@ -94,8 +94,9 @@ def fail(session: Session, task: Task, error: str, pause: float) -> None:
 def _release(session: Session, task: Task, **values: object) -> None:
     """A worker that outlived its claim may have undone its successor's work, so it asks again."""
     released = update(Task).where(_held(task)).values(claim=None, **values).returning(Task.key)
-    lapsed = session.scalar(released) is None
-    if lapsed and (task.repository_id is None or session.get(Repo, task.repository_id)):
+    if session.scalar(released) is not None:
+        return
+    if task.repository_id is None or session.get(Repo, task.repository_id) is not None:
         request(session, task.kind, task.key, task.repository_id)
 
 
