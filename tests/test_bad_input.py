@@ -8,10 +8,14 @@ from dataclasses import asdict
 
 import pytest
 
+from service.analysis import verdicts
+from service.analysis.measurement import Conditions
 from service.errors import LockstepError
 from service.formats import action_history, coverage, diff, lockstep, results, tests
 from service.formats.detect import kind_of
 from service.pipeline import config
+from service.reports import benchmarks
+from service.reports.web.comparison import Table, as_file, samples_of
 from tests.formats.test_results import OWN_FILES
 from tests.formats.test_tests import LOG
 from tests.support.coverage import cobertura, coveragepy, lcov
@@ -77,6 +81,36 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(kind):
         except LockstepError as error:
             refused += bool(str(error))
     assert 0 < refused < 100 * ROUNDS
+
+
+def each_leaf_as(node, value):
+    if not isinstance(node, dict | list):
+        yield value
+        return
+    for key in node if isinstance(node, dict) else range(min(1, len(node))):
+        for changed in each_leaf_as(node[key], value):
+            copy = node.copy()
+            copy[key] = changed
+            yield copy
+
+
+@pytest.mark.parametrize("number", [*NUMBERS, float("nan")], ids=lambda each: str(each)[:24])
+def test_any_number_in_any_field_of_a_measurement_is_refused_or_reported(number):
+    whole = timings(a=2)
+    [row] = whole.benchmarks = whole.benchmarks[-1:]
+    row.bytes_moved, row.operations, row.edited, row.old_definition_value = 1000, 1000, True, 1e5
+    whole.conditions = Conditions(1000, 1500, [], 1, 1e12)
+    for document in each_leaf_as(asdict(whole), number):
+        try:
+            read = lockstep.from_document(document | {lockstep.VERSION_KEY: lockstep.VERSION})
+        except LockstepError:
+            continue
+        assert lockstep.read(lockstep.write(read)) == read
+        comparison = verdicts.compare(read)
+        assert benchmarks.headline(comparison)
+        benchmarks.moved_markdown(comparison, 9999)
+        assert "a" in benchmarks.table_markdown(comparison, "head", "base", 9999)
+        assert as_file(Table(comparison, samples_of(read)), "head", "base")
 
 
 def faults(server, build, job):

@@ -7,7 +7,10 @@ from typing import Literal
 from service.analysis.environment import Environment
 
 DEFAULT_THRESHOLD = 0.02
-FAIL_FAST = {"fail_fast": True}  # or pydantic builds an error for each of a million bad items
+# For pydantic, which checks a measurement that comes from a file or a runner.
+FAIL_FAST = {"fail_fast": True}  # or it builds an error for each of a million bad items
+COUNT = {"ge": 0, "lt": 2**63}
+FINITE = {"ge": 0, "allow_inf_nan": False}
 
 Outcome = Literal["measured", "added", "removed", "broken", "skipped"]
 
@@ -16,7 +19,7 @@ Outcome = Literal["measured", "added", "removed", "broken", "skipped"]
 class Generation:
     """Processes that ran at the same time, and so under the same drift: one value each."""
 
-    stage: int
+    stage: int = field(metadata=COUNT)
     base: list[float] = field(metadata=FAIL_FAST)
     head: list[float] = field(metadata=FAIL_FAST)
     # Where the worker can tell: each of those values without its interruptions and stalls.
@@ -38,9 +41,9 @@ class Generation:
 class Profile:
     """Where one call's time and memory go. None where it could not be seen."""
 
-    kernel_time: float | None = None  # ns
-    launches: int | None = None
-    peak_bytes: int | None = None
+    kernel_time: float | None = field(default=None, metadata=FINITE)  # ns
+    launches: int | None = field(default=None, metadata=COUNT)
+    peak_bytes: int | None = field(default=None, metadata=COUNT)
 
 
 @dataclass
@@ -50,15 +53,16 @@ class Measured:
     name: str
     unit: str = "ns"
     higher_is_better: bool = False
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float = field(default=DEFAULT_THRESHOLD, metadata=FINITE)
     outcome: Outcome = "measured"
     reason: str = ""  # why it is added, broken or skipped
     generations: list[Generation] = field(default_factory=list, metadata=FAIL_FAST)
     definition: str = ""  # digest of the head's code and settings for it, comments left out
     edited: bool = False
-    old_definition_value: float | None = None
-    bytes_moved: int | None = None
-    operations: int | None = None
+    crowded: bool = False  # timed while another program used the card, which hides changes
+    old_definition_value: float | None = field(default=None, metadata=FINITE)
+    bytes_moved: int | None = field(default=None, metadata=COUNT)
+    operations: int | None = field(default=None, metadata=COUNT)
     base_profile: Profile | None = None
     head_profile: Profile | None = None
 
@@ -67,11 +71,12 @@ class Measured:
 class Conditions:
     """The card's state while it was timed."""
 
-    lowest_clock: int | None = None  # MHz
-    highest_clock: int | None = None
+    lowest_clock: int | None = field(default=None, metadata=COUNT)  # MHz
+    highest_clock: int | None = field(default=None, metadata=COUNT)
     throttle_reasons: list[str] = field(default_factory=list, metadata=FAIL_FAST)
-    foreign_processes: int = 0
-    copy_rate: float | None = None  # bytes read and written a second
+    foreign_processes: int = field(default=0, metadata=COUNT)
+    # Bytes read and written a second.
+    copy_rate: float | None = field(default=None, metadata=FINITE)
 
 
 @dataclass
@@ -81,4 +86,4 @@ class Measurement:
     base: Environment | None = None  # None when one tree was timed alone
     conditions: Conditions = field(default_factory=Conditions)
     loads_project: bool = True  # whether any benchmark ran the repository's own code
-    seconds: float = 0
+    seconds: float = field(default=0, metadata=FINITE)

@@ -79,8 +79,8 @@ def test_a_restored_server_shows_the_same_and_goes_on(
         source = second.request("GET", "/builds/1/coverage?path=src/scan.py")
         assert "cumsum" in source.text
         scene.server, scene.runner = second, second.scripted(gpus=1, free_gpus=1)
-        scene.push("After the restore")
-        assert second.builds()[-1]["id"] == build["id"] + 1
+        heads = [scene.first, scene.guilty, scene.last, scene.push("After the restore")]
+        assert [each["head"] for each in second.builds(branch="main")] == heads
     finally:
         second.close()
 
