@@ -10,6 +10,7 @@ import numpy as np
 from bench_suite import Timed
 from bench_suite.worker import timing
 
+CROWDED_SECONDS = 0.00015  # for an empty kernel; an H100 takes 10 µs alone, and 600 in company
 COPY_BYTES = 256 * 2**20  # several times any card's cache
 
 
@@ -29,6 +30,9 @@ class Cpu:
     def healthy(self) -> bool:
         return True
 
+    def crowded(self) -> bool:
+        return False
+
     def copy_rate(self) -> float | None:
         return None
 
@@ -46,6 +50,7 @@ class Cuda(Cpu):
         # The whole context, so that work on any stream, and any library's, is waited for.
         self.synchronize = cupy.cuda.runtime.deviceSynchronize
         cupy.cuda.runtime.free(0)
+        self.nothing = cupy.RawKernel('extern "C" __global__ void nothing() {}', "nothing")
 
     def begin(self) -> None:
         super().begin()
@@ -64,6 +69,14 @@ class Cuda(Cpu):
         except self.xp.cuda.runtime.CUDARuntimeError:
             return False
         return True
+
+    def crowded(self) -> bool:
+        """Whether another program has work on the card, so that even an empty kernel must queue.
+
+        Every call then takes about one turn of the card's scheduler, however fast it is itself.
+        """
+        launch = Timed(lambda: self.nothing((1,), (1,), ()))
+        return all(timing.once(launch, self.synchronize) > CROWDED_SECONDS for _ in range(3))
 
     def copy_rate(self) -> float | None:
         source, target = (self.xp.cuda.alloc(COPY_BYTES) for _ in range(2))

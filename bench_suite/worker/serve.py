@@ -69,7 +69,7 @@ class Worker:
         }
 
     def start(self) -> Reply:
-        self.backend.synchronize()
+        self.backend.crowded()  # loads its kernel
         gc.collect()
         gc.freeze()  # collections stay on, as for users, but need not walk every library
         return {}
@@ -108,7 +108,8 @@ class Worker:
 
     def time(self, seconds: float, settle: bool) -> Reply:
         assert self.timed
-        return timing.time_slice(self.timed, self.backend.synchronize, seconds, settle)._asdict()
+        taken = timing.time_slice(self.timed, self.backend.synchronize, seconds, settle)
+        return taken._asdict() | {"crowded": self.backend.crowded()}
 
     def profile(self, calls: int) -> Reply:
         assert self.timed

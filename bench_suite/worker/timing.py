@@ -31,7 +31,7 @@ def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
     """About `seconds` of calls, and at least one. Unless it may settle first, just one."""
     calls = max(1, round(seconds / _settle(timed, wait))) if settle else 1
     if settle and calls < 4 and os.urandom(1)[0] % 2:
-        _once(timed, wait)  # or a stall on every second call would always fall among the untimed
+        once(timed, wait)  # or a stall on every second call would always fall among the untimed
     run = _run_with_reset if timed.reset else _run
     batches = sorted(run(timed, wait, calls, time.perf_counter() + OVERRUN * seconds))
     faster = batches[: max(1, len(batches) // 2)]
@@ -41,23 +41,23 @@ def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
 def trial(timed: Timed, wait: Wait) -> tuple[float, bool]:
     """A first idea of its time, and whether other threads or processes share in the work."""
     began, others_before = time.perf_counter(), _others_cpu_time()
-    times = [_once(timed, wait)]
+    times = [once(timed, wait)]
     while time.perf_counter() - began < TRIAL_SECONDS:
-        times.append(_once(timed, wait))
+        times.append(once(timed, wait))
     share = (_others_cpu_time() - others_before) / (time.perf_counter() - began)
     return 1e9 * sum(times) / len(times), share > THREADED_SHARE or _has_children()
 
 
 def _settle(timed: Timed, wait: Wait) -> float:
     """Returns the seconds that a call can be expected to take."""
-    shortest = _once(timed, wait)
+    shortest = once(timed, wait)
     end = time.perf_counter() + SETTLE_SECONDS
     while time.perf_counter() < end and shortest < 5 * SETTLE_SECONDS:
-        shortest = min(shortest, _once(timed, wait))
+        shortest = min(shortest, once(timed, wait))
     return shortest
 
 
-def _once(timed: Timed, wait: Wait) -> float:
+def once(timed: Timed, wait: Wait) -> float:
     if timed.reset:
         timed.reset()
         wait()
@@ -83,9 +83,9 @@ def _run(timed: Timed, wait: Wait, calls: int, deadline: float) -> list[float]:
 
 
 def _run_with_reset(timed: Timed, wait: Wait, calls: int, deadline: float) -> list[float]:
-    times = [_once(timed, wait)]
+    times = [once(timed, wait)]
     while len(times) < calls and time.perf_counter() < deadline:
-        times.append(_once(timed, wait))
+        times.append(once(timed, wait))
     return times
 
 

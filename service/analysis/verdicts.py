@@ -78,6 +78,8 @@ def judge(measured: Measured, suite_size: int) -> Judgement:
                 return Judgement(_moved(suspected > 0, measured.higher_is_better), *figures)
         blunt = stage == 0 and margin > SHARP * limit
         if abs(pooled.change) + margin <= limit and not (blunt and so_far != paired):
+            if measured.crowded:
+                return Judgement(Verdict.INCONCLUSIVE, *figures)
             return Judgement(Verdict.UNCHANGED, *figures, wants_more=blunt)
         direction = math.copysign(1, pooled.change)
         past = abs(pooled.change) > limit and pooled.chance(direction) < doubt
@@ -166,7 +168,7 @@ def _row(measured: Measured, suite_size: int, otherwise: Verdict | None) -> Row:
         edited=measured.edited,
         higher_is_better=measured.higher_is_better,
         threshold=measured.threshold,
-        reason=measured.reason,
+        reason=measured.reason or ("another program was using the GPU" if measured.crowded else ""),
         old_definition_value=measured.old_definition_value,
         bytes_moved=measured.bytes_moved,
         operations=measured.operations,

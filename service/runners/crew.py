@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from service.protocol.measure import MeasureRequest
 from service.reports.text import one_line
 from service.runners.machine import Machine
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
+
+PATIENCE_SECONDS = 120.0  # for a whole measurement
 
 
 class CannotStart(LockstepError):
@@ -51,6 +54,8 @@ class Crew:
         self.scouts = False
         self.cores = os.sched_getaffinity(0)
         self.core: int | None = None
+        self.patience = PATIENCE_SECONDS
+        self.crowded_slices = 0  # those that had to be kept
 
     def __enter__(self) -> Self:
         return self
@@ -128,18 +133,26 @@ class Crew:
         with self._taking_turns(workers, slicing.pinned):
             for rounds in itertools.count(1):
                 for index in random.sample(range(len(workers)), len(workers)):
-                    worker = workers[index]
-                    worker.send("time", seconds=slicing.seconds, settle=slicing.settle)
-                    worker.resume()
-                    reply = worker.receive(slicing.timeout)
-                    worker.pause()
-                    mean = _check(worker, reply, needs="time")["time"]
-                    slices.append((index, mean, reply.get("steady") or mean))
+                    reply = self._slice_alone(workers[index], slicing)
+                    slices.append((index, reply["time"], reply.get("steady") or reply["time"]))
                 if rounds >= slicing.fewest_rounds:
                     values = process_values(*map(np.array, zip(*slices, strict=True)))
                     if values.error <= slicing.settled or rounds >= slicing.most_rounds:
                         break
         return values
+
+    def _slice_alone(self, worker: Worker, slicing: Slicing) -> Reply:
+        """Waits out another program's bursts on the card, for as long as patience lasts."""
+        began = time.monotonic()
+        reply = _slice(worker, slicing)
+        if reply.get("crowded"):
+            clear = 0  # the first clear slice may have begun within the burst
+            while clear < 2 and time.monotonic() - began < self.patience:
+                reply = _slice(worker, slicing)
+                clear = 0 if reply.get("crowded") else clear + 1
+            self.patience -= time.monotonic() - began
+            self.crowded_slices += clear < 2
+        return reply
 
     @contextmanager
     def _taking_turns(self, workers: Sequence[Worker], pinned: bool) -> Iterator[None]:
@@ -159,6 +172,14 @@ class Crew:
             for worker in self.workers:
                 worker.run_on(self.cores)
                 worker.resume()
+
+
+def _slice(worker: Worker, slicing: Slicing) -> Reply:
+    worker.send("time", seconds=slicing.seconds, settle=slicing.settle)
+    worker.resume()
+    reply = worker.receive(slicing.timeout)
+    worker.pause()
+    return _check(worker, reply, needs="time")
 
 
 def _check_start(worker: Worker, reply: Reply) -> None:

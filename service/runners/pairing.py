@@ -128,6 +128,7 @@ class Pairing:
         workers = [each for role in entry.roles for each in crew.playing(role)[: pairs or 1]]
         if not workers:
             return
+        crowded_before = crew.crowded_slices
         try:
             crew.prepare(workers, entry.measured.name, entry.timeout)
             values = crew.take_slices(workers, self._slicing(entry, generation.stage))
@@ -138,6 +139,7 @@ class Pairing:
                 entry.fail(failure.role, failure.reply)
         else:
             crew.machine.observe_load()
+            entry.measured.crowded |= crew.crowded_slices > crowded_before
             means, steady = values.mean.round(3).tolist(), values.steady.round(3).tolist()
             for worker, mean, steady_time in zip(workers, means, steady, strict=True):
                 getattr(generation, worker.role.name).append(mean)

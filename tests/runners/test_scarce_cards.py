@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import threading
 
 import psutil
 import pytest
@@ -9,12 +10,12 @@ import pytest
 from service.analysis.verdicts import compare
 from service.protocol.job import JobSpec
 from service.protocol.measure import MeasureRequest, Side
-from service.runners import measure
+from service.runners import crew, measure
 from service.runners.pairing import Method
 
 # Just enough of CuPy. Each process books its megabytes in a file named by its id.
 CUPY = """
-import fcntl, os
+import fcntl, os, time
 from pathlib import Path
 from types import SimpleNamespace as Names
 
@@ -38,21 +39,26 @@ def hold(megabytes):
         own.touch()
         os.truncate(own, megabytes + 500)
 
+def queue(seconds):
+    # On a busy card, any call takes one turn of its scheduler.
+    time.sleep(0.03) if (CARD / "busy").exists() else seconds and time.sleep(seconds)
+
 nothing = lambda: None
 runtime = Names(deviceSynchronize=nothing, free=hold, CUDARuntimeError=RuntimeError)
 cuda = Names(runtime=runtime, Stream=Names(null=Names(use=nothing)))
 random = Names(reset_states=nothing)
+RawKernel = lambda *_: lambda *_: queue(0)
 get_default_memory_pool = lambda: Names(free_all_blocks=lambda: hold(0))
 get_default_pinned_memory_pool = lambda: Names(free_all_blocks=nothing)
 """
 BENCHMARKS = """
-import time, lib
+import lib
 from bench_suite import benchmark
 
 @benchmark("{megabytes}", threshold="20%", megabytes=SIZES)
 def row(xp, megabytes):
     xp.hold(megabytes)
-    return lambda: time.sleep(lib.SECONDS)
+    return lambda: xp.queue(lib.SECONDS)
 """
 
 
@@ -130,3 +136,20 @@ def test_memory_that_a_neighbour_takes_later_only_narrows_the_generations(card):
 def test_an_exclusive_card_holds_one_process_even_while_they_import(card):
     (card.folder / "exclusive").touch()
     assert verdicts(card, [10], on_import="import cupy; cupy.hold(0)") == {"10": "regressed"}
+
+
+def test_a_neighbours_burst_is_waited_out(card):
+    busy = card.folder / "busy"
+
+    def progress(step, done, _total):
+        if step == "Timing 1 benchmark" and not done:
+            busy.touch()
+            threading.Timer(5, busy.unlink).start()
+
+    assert verdicts(card, [10], progress=progress) == {"10": "regressed"}
+
+
+def test_a_slowdown_that_a_busy_card_hides_is_not_unchanged(card, monkeypatch):
+    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.1)
+    (card.folder / "busy").touch()
+    assert verdicts(card, [10]) == {"10": "inconclusive"}
