@@ -33,7 +33,7 @@ Test Summary: | Pass  Fail
     FAILURE
 
 Error in testset in place:
-\x1b[91m\x1b[1mTest Failed\x1b[22m\x1b[39m at \x1b[1m/work/test/lib/fft.jl:7\x1b[22m
+\x1b[91m\x1b[1mTest Failed\x1b[22m\x1b[39m at \x1b[1m/builds/test/lib/fft.jl:7\x1b[22m
   Expression: y ≈ x
 ERROR: LoadError: Test run finished with errors
 """.encode()
@@ -177,7 +177,7 @@ def test_the_table_inside_a_coloured_log():
     array, fft, kernel, retried, hang = reports.from_log(LOG)
     assert array == Case("array", "passed", "", False, 2.5, 0.5, 16 * MB, 512 * MB, 0.25, 8 * MB)
     assert (fft.name, fft.outcome, fft.seconds) == ("lib/fft", "failed", 1)
-    assert fft.message == "Test Failed at /work/test/lib/fft.jl:7\n  Expression: y ≈ x"
+    assert fft.message == "Test Failed at /builds/test/lib/fft.jl:7\n  Expression: y ≈ x"
     assert kernel.name == "kernel (old)"
     assert kernel.message.startswith("Its worker crashed.\nsignal 11: Segmentation fault\n")
     assert (retried.outcome, retried.flaky, retried.seconds) == ("passed", True, 0.75)
