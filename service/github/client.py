@@ -130,9 +130,6 @@ class Repository:
     def pull_request(self, number: int) -> PullRequest:
         return self.rest.get(payloads.Pull, f"/pulls/{number}").read()
 
-    def open_pull_requests(self) -> list[PullRequest]:
-        return [pull.read() for pull in self.rest.items(payloads.Pull, "/pulls", state="open")]
-
     def pull_requests_of(self, sha: str) -> list[PullRequest]:
         """Those that hold the commit. On the default branch, the one that was merged."""
         return [pull.read() for pull in self.rest.items(payloads.Pull, f"/commits/{sha}/pulls")]

@@ -10,7 +10,6 @@ from service.github.rest import Rest
 
 MARKER_START = "<!-- lockstep:"
 BODY_LIMIT = 65_536
-BODY_BUDGET = 65_000  # characters that a caller can fill, beside the marker, with nothing cut
 TITLE_LIMIT = 256
 CUT = "\n\n… (cut to fit GitHub's limit)"
 

@@ -171,7 +171,3 @@ def jobs(session: Session, build_id: int, locked: bool = False) -> list[Job]:
     if locked:
         found = found.with_for_update(key_share=True).execution_options(populate_existing=True)
     return list(session.scalars(found))
-
-
-def last_attempt(session: Session, job: Job) -> Attempt | None:
-    return session.scalar(select(Attempt).filter_by(job_id=job.id, number=job.attempt))

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from service.github.errors import Refused, Unavailable
-from service.github.marked import BODY_BUDGET, BODY_LIMIT
+from service.github.marked import BODY_LIMIT
+from service.reports import fitting
 
 
 @pytest.fixture
@@ -93,8 +94,8 @@ def test_keys_keep_comments_apart(hub, remote, number):
 
 
 def test_text_within_the_budget_is_whole_and_more_is_cut(hub, remote, number):
-    remote.keep_comment(number, "µ" * BODY_BUDGET)
-    assert shown(hub, number) == ["µ" * BODY_BUDGET]
+    remote.keep_comment(number, "µ" * fitting.LIMIT)
+    assert shown(hub, number) == ["µ" * fitting.LIMIT]
     remote.keep_comment(number, "µ" * 100_000)
     (body,) = hub.comments(number)
     assert len(body) == BODY_LIMIT and body.endswith("(cut to fit GitHub's limit)")

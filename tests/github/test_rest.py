@@ -5,6 +5,7 @@ import pytest
 from service.github.checks import Check
 from service.github.client import GitHub
 from service.github.errors import Refused, Unavailable
+from service.github.payloads import Pull
 from tests.support.standin.server import StandIn
 
 
@@ -69,12 +70,16 @@ def test_a_missing_permission_is_named(github, hub, with_token):
         )
 
 
+def open_pulls(remote):
+    return [pull.number for pull in remote.rest.items(Pull, "/pulls", state="open")]
+
+
 def test_every_page_is_read(github, hub, remote):
     github.page_limit = 2
     for _ in range(6):
         hub.open_pull("feature")
     hub.close_pull(3)
-    assert [pull.number for pull in remote.open_pull_requests()] == [6, 5, 4, 2, 1]
+    assert open_pulls(remote) == [6, 5, 4, 2, 1]
 
 
 def test_writes_follow_a_renamed_repository(github, hub, with_token):
@@ -92,7 +97,7 @@ def test_the_token_never_follows_a_link_elsewhere(github, hub, with_token):
     with StandIn() as other:
         github.links_to = other.url
         with pytest.raises(Refused, match="not the configured GitHub"):
-            remote.open_pull_requests()
+            open_pulls(remote)
         github.rename(hub, "Example/Renamed.jl")
         with pytest.raises(Refused, match="not the configured GitHub"):
             remote.describe()
