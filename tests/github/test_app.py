@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +8,7 @@ from service.git.repository import GitError
 from service.github.app import MAX_ATTEMPTS
 from service.github.client import GitHub
 from service.github.errors import Refused
+from tests.support.service import until
 from tests.support.standin.deliveries import timestamp
 
 
@@ -72,9 +72,8 @@ def test_missed_deliveries_are_asked_for_again_a_few_times(github, hub, with_app
     since = datetime.now(UTC) - timedelta(days=1)
 
     for _ in range(MAX_ATTEMPTS - 1):
-        logged = len(github.attempts)
+        expected = len(github.attempts) + 2
         assert with_app.app.redeliver_missed(since) == 2
-        while len(github.attempts) < logged + 2:
-            time.sleep(0.01)
+        until(lambda count=expected: len(github.attempts) >= count, "both redeliveries")
     assert with_app.app.redeliver_missed(since) == 0
     assert github.redelivered == [first.id, second.id] * (MAX_ATTEMPTS - 1)
