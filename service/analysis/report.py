@@ -105,6 +105,11 @@ class Report:
         return {standing: counted[standing] for standing in Standing if counted[standing]}
 
     @property
+    def side_names(self) -> tuple[str, str]:
+        """What a table calls the head and the base."""
+        return self.head[:7], (self.base or "none")[:7]
+
+    @property
     def to_accept(self) -> list[JobReport]:
         """The jobs that keep it from merging, and for which accepting is an answer."""
         return [job for job in self.jobs if _answerable(job) and not job.accepted_by]

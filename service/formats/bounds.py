@@ -26,6 +26,11 @@ def read_file(path: Path, limit: int) -> bytes:
     raise LockstepError(f"{path} is over the limit of {size}")
 
 
+def check_size(data: bytes, limit: int) -> None:
+    if len(data) > limit:
+        raise LockstepError(f"it is larger than the limit of {limit >> 20} MiB")
+
+
 def check_json(data: bytes) -> None:
     """Brackets and commas inside strings count too."""
     if len(data) <= MAX_JSON_CONTAINERS:

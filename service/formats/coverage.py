@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from service.analysis.coverage.lines import Reading
 from service.errors import LockstepError
-from service.formats import cobertura, coveragepy, lcov
+from service.formats import bounds, cobertura, coveragepy, lcov
 
 MAX_BYTES = 512 * 2**20
 OPENING = 64 * 2**10
@@ -17,8 +17,7 @@ def recognises(data: bytes) -> bool:
 
 def read(data: bytes, name: str) -> Reading:
     try:
-        if len(data) > MAX_BYTES:
-            raise LockstepError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        bounds.check_size(data, MAX_BYTES)
         if not data or data.isspace():
             raise LockstepError("it is empty")
         if not (reader := _reader(data)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from service.analysis.coverage.changes import Change, Edit
 from service.errors import LockstepError
+from service.formats import bounds
 
 MAX_BYTES = 256 * 2**20
 HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
@@ -33,8 +34,7 @@ class _Section:
 
 def read(data: bytes, name: str) -> list[Change]:
     try:
-        if len(data) > MAX_BYTES:
-            raise LockstepError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        bounds.check_size(data, MAX_BYTES)
         data = data.removeprefix(codecs.BOM_UTF8)
         changes = [_change(section) for section in _sections(io.BytesIO(data))]
         if not changes and data.strip():

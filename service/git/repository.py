@@ -94,14 +94,8 @@ class Repository:
 
     def read(self, ref: str, path: str) -> bytes | None:
         """A file at a commit, or None where it has none. It is cut a byte past MAX_READ_BYTES."""
-        command: list[str | Path] = [
-            "git",
-            "-C",
-            self.path,
-            "cat-file",
-            "blob",
-            f"{self.resolve(ref)}:{path}",
-        ]
+        blob = f"{self.resolve(ref)}:{path}"
+        command: list[str | Path] = ["git", "-C", self.path, "cat-file", "blob", blob]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=_variables()
         ) as git:

@@ -20,9 +20,9 @@ def as_json(report: Report) -> dict[str, Any]:
 
 def as_text(report: Report, colour: bool = False) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
-    sides = report.head[:7], (report.base or "none")[:7]
     tables = [
-        f"{one_line(job.label)}\n{output.as_text(job.comparison, *sides, colour=colour)}"
+        f"{one_line(job.label)}\n"
+        + output.as_text(job.comparison, *report.side_names, colour=colour)
         for job in report.jobs
         if job.comparison
     ]

@@ -151,8 +151,7 @@ def _moved(job: JobReport, comparison: Comparison, budget: int) -> str:
 
 def _table(report: Report, job: JobReport, comparison: Comparison, budget: int, named: bool) -> str:
     title = f"**Benchmarks** in {markdown(job.label)}\n\n" if named else ""
-    sides = report.head[:7], (report.base or "none")[:7]
-    return title + benchmarks.table_markdown(comparison, *sides, budget - len(title))
+    return title + benchmarks.table_markdown(comparison, *report.side_names, budget - len(title))
 
 
 def _each_job(
