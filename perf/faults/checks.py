@@ -17,15 +17,19 @@ RECURRING = ("facts", "redeliver", "retention", "schedules", "watch")
 RESULTS = ("passed", "failed")
 
 
-def stuck(service, changes):
+def stuck(service, changes, due_by=0):
+    """A task that recurs counts only if it was due by then."""
+    open_tasks = Task.kind.not_in(RECURRING) | (Task.due_at < due_by)
     unfinished = {
         "build": select(Build.id).filter_by(state=BuildState.OPEN),
         "job": select(Job.id).where(Job.state.in_(UNFINISHED)),
         "attempt": select(Attempt.id).where(Attempt.expires_at.is_not(None)),
         "delivery": select(Delivery.key, Delivery.error).where(Delivery.due_at.is_not(None)),
-        "task": select(Task.kind, Task.key, Task.error).where(Task.kind.not_in(RECURRING)),
+        "task": select(Task.kind, Task.key, Task.error).where(open_tasks),
     }
     with service.database.read() as session:
+        # One snapshot, or work could slip from a table not yet read into one that has been.
+        session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
         for what, query in unfinished.items():
             for row in session.execute(query):
                 yield f"{what} {' '.join(map(str, row))}"

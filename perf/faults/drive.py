@@ -59,7 +59,7 @@ def drive(service, plan):
                 with suppress(Unavailable):
                     _top_up(service, traffic, plan, strikes.allowed)
                     all_in = striking.done() and not traffic.unsent
-                    if all_in and not any(checks.stuck(service, traffic.changes)):
+                    if all_in and not any(checks.stuck(service, traffic.changes, time.time())):
                         break
                 time.sleep(0.2)
         finally:

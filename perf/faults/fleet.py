@@ -78,7 +78,8 @@ class Fleet:
 
     def _start_server(self, name):
         own = {"LOCKSTEP_DATA_DIR": str(self.service.folder / name)}
-        self.servers[name] = self.service.start_server(env=own, process_group=0)
+        server = self.servers[name] = self.service.start_server(env=own, process_group=0)
+        self.service.http.get(f"{server.url}/health")  # by now it has asked for its first tasks
 
     def _ports(self):
         running = [server for server in self.servers.copy().values() if server.poll() is None]
