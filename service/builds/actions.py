@@ -12,6 +12,7 @@ from service.builds.rules import Rules
 from service.errors import LockstepError
 from service.github.events import Companion
 from service.pipeline.values import suggestion
+from service.store import repositories
 from service.store.builds import Build, Job, Role, Trigger, jobs, lock
 from service.store.database import insert
 from service.store.repositories import Approval, Repo
@@ -21,7 +22,7 @@ def approve(context: Context, repo: Repo, commit: str, by: str) -> None:
     """Lets this one commit run, still as untrusted."""
     with context.database.write() as session:
         # With the planner's lock, a build is either found here or finds the approval.
-        session.get_one(Repo, repo.id, with_for_update={"key_share": True})
+        repositories.lock(session, repo.id)
         approval = insert(session, Approval).values(repository_id=repo.id, commit=commit, by=by)
         session.execute(approval.on_conflict_do_nothing())
         held = select(Job.build_id).filter_by(

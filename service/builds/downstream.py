@@ -86,7 +86,6 @@ def _pull_request(context: Context, other: Repo, number: int) -> PullRequest:
     """Called once the fetch has shown that the job may see the repository."""
     if other.on_github or not context.github().app:
         return context.remote(other).pull_request(number)
-    with closing(
-        GitHub(context.settings.github_url)
-    ) as anonymous:  # the App is not installed there
+    # The App is not installed there.
+    with closing(GitHub(context.settings.github_url)) as anonymous:
         return anonymous.repository(other.name).pull_request(number)

@@ -14,6 +14,7 @@ from service.pipeline import config, triggers
 from service.pipeline.config import Config, ConfigError
 from service.pipeline.plan import plan
 from service.reports.text import one_line
+from service.store import repositories
 from service.store.builds import Build, BuildState, Job, Trigger, lock
 from service.store.repositories import Repo
 
@@ -45,7 +46,7 @@ def start(
         planned, build.error = [], str(error)
 
     with context.database.write() as session:
-        session.get_one(Repo, repo.id, with_for_update={"key_share": True})  # one planner at a time
+        repositories.lock(session, repo.id)  # one planner at a time
         if existing := _with_key(session, repo, build.key):
             return existing
         for older in _superseded(session, build):

@@ -21,7 +21,7 @@ BATCH = 500
 
 def pushed(context: Context, repo: Repo, event: Push) -> None:
     mirror = context.fetch(repo)
-    if event.ref == f"refs/heads/{repo.main_branch}":
+    if event.ref == repo.main_ref:
         follow_main(context, repo, event.before)
         return
     trigger = Trigger.TAG if event.ref.startswith("refs/tags/") else Trigger.PUSH
@@ -45,7 +45,7 @@ def pushed(context: Context, repo: Repo, event: Push) -> None:
     )
     # If its own file is bad, main's says whether anyone is waiting to hear of that.
     config = planning.valid_config(mirror, tip) or planning.valid_config(
-        mirror, mirror.find(f"refs/heads/{repo.main_branch}")
+        mirror, mirror.find(repo.main_ref)
     )
     if config and starts_build(config, planning.trigger_of(build), repo.main_branch):
         planning.start(context, repo, build)
@@ -58,7 +58,7 @@ def follow_main(context: Context, repo: Repo, before: str | None = None) -> None
     stretch's end. With the backlog full, new commits wait for a build to end.
     """
     mirror = context.mirror(repo.url)
-    tip = mirror.find(f"refs/heads/{repo.main_branch}")
+    tip = mirror.find(repo.main_ref)
     if tip is None:
         return
     main_line.follow(context, repo, mirror)

@@ -49,7 +49,7 @@ def add(context: Context, name: str, url: str | None = None, **settings: object)
         usual = ["main", "master"] if (Path(repo.url) / ".git").exists() else []
         found = (each for each in usual + checked_out if mirror.find(f"refs/heads/{each}"))
         repo.main_branch = next(found, "main")
-    tip = mirror.find(f"refs/heads/{repo.main_branch}")
+    tip = mirror.find(repo.main_ref)
     if tip is None and settings.get("main_branch"):
         raise LockstepError(f"{repo.name} has no branch named {repo.main_branch!r}")
 

@@ -42,7 +42,7 @@ def run_now(context: Context, repo: Repo, name: str) -> Build:
 
 
 def _schedules(mirror: Mirror, repo: Repo) -> dict[str, Schedule]:
-    config = planning.valid_config(mirror, mirror.find(f"refs/heads/{repo.main_branch}"))
+    config = planning.valid_config(mirror, mirror.find(repo.main_ref))
     return config.file.schedules if config else {}
 
 

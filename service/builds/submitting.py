@@ -25,7 +25,7 @@ def submit(
     ref = f"refs/pull/{pull[1]}/head" if pull else ref or repo.main_branch
     mirror = context.fetch(repo, *([ref] if pull else []))
     branch = mirror.find(f"refs/heads/{ref}")  # git would prefer a tag of the same name
-    head, main = branch or mirror.resolve(ref), mirror.find(f"refs/heads/{repo.main_branch}")
+    head, main = branch or mirror.resolve(ref), mirror.find(repo.main_ref)
     build = Build(
         key=f"manual/{uuid.uuid4().hex}",
         trigger=Trigger.MANUAL,

@@ -66,7 +66,7 @@ def refresh_facts(context: Context, key: str) -> float:
                 old.rename(context.mirror(repo.url).path)
             with context.database.write() as session:  # webhooks under the new name were refused
                 tasks.request(session, "watch", repo.id, repo.id)
-        if not context.fetch(repo).find(f"refs/heads/{repo.main_branch}"):
+        if not context.fetch(repo).find(repo.main_ref):
             _update(context, repo, main_branch=described.default_branch)
     with context.database.write() as session:
         tasks.request(session, "schedules", repo.id, repo.id)

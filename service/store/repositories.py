@@ -29,6 +29,11 @@ class Repo(Table):
     allowed_sources: Mapped[list[str]] = mapped_column(Packed(list[str]), default=[])
     created_at: Mapped[Now]
 
+    @property
+    def main_ref(self) -> str:
+        """In full, since git would prefer a tag of the same name."""
+        return f"refs/heads/{self.main_branch}"
+
 
 class Secret(Table):
     __tablename__ = "secrets"
@@ -57,6 +62,11 @@ def named(session: Session, name: str) -> Repo:
     if repo := find(session, name):
         return repo
     raise unknown(name)
+
+
+def lock(session: Session, repository_id: int) -> None:
+    """Until this transaction ends, any other that asks for the lock waits."""
+    session.get_one(Repo, repository_id, with_for_update={"key_share": True})
 
 
 def unknown(name: str) -> NotFound:
