@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from pydantic_core import PydanticUndefined
@@ -25,12 +26,15 @@ def describe(parser, summary, depth):
     rows = []
     for action in parser._actions:
         if action is not actions and action.dest != "help":
-            value = action.metavar or "\\|".join(map(str, action.choices or [action.dest.upper()]))
+            value = action.metavar or "|".join(map(str, action.choices or [action.dest.upper()]))
             flags = ", ".join(action.option_strings)
-            usage = flags if action.nargs == 0 else f"{flags} {value}".strip()
-            meaning = (action.help or "").replace(" (default: %(default)s)", "") % vars(action)
+            usage = flags if action.nargs == 0 else f"{flags} {value}".strip().replace("|", "\\|")
+            meaning = (action.help or "") % vars(action)
+            meaning = meaning.replace(f" (default: {action.default})", "")
             default = f"Default: `{action.default}`." if action.default else ""
-            sentence = meaning and f"{meaning[0].upper()}{meaning[1:].rstrip('.')}."
+            # A file's name, such as data.js, keeps its case.
+            capitalised = re.sub(r"^[a-z](?!\w*\.\w)", lambda first: first[0].upper(), meaning)
+            sentence = meaning and f"{capitalised.rstrip('.')}."
             rows.append(f"| `{usage}` | {f'{sentence} {default}'.strip()} |")
     if rows:
         lines += ["| Argument | Meaning |", "|---|---|", *rows, ""]

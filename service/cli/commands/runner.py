@@ -14,8 +14,8 @@ SETTINGS = {
     "--tags": ("runner_tags", "tags beside the detected ones, with commas between"),
     "--gpus": ("runner_gpus", "how many GPUs to use"),
     "--probe": ("runner_probe", "a shell command that fails when the GPU is faulty"),
-    "--sandbox": ("sandbox", "bubblewrap, none, or a container command"),
-    "--slurm": ("slurm", "srun's options, to run each job in a Slurm allocation"),
+    "--sandbox": ("sandbox", "`bubblewrap`, `none`, or a container command"),
+    "--slurm": ("slurm", "options for srun, to run each job in a Slurm allocation"),
     "--slurm-jobs": ("slurm_jobs", "how many jobs may wait or run in Slurm at once"),
 }
 
@@ -24,10 +24,8 @@ logger = logging.getLogger(__name__)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     for flag, (setting, meaning) in SETTINGS.items():
-        metavar, described = (
-            flag.rpartition("-")[2].upper(),
-            f"{meaning} (LOCKSTEP_{setting.upper()})",
-        )
+        metavar = flag.rpartition("-")[2].upper()
+        described = f"{meaning} (LOCKSTEP_{setting.upper()})"
         parser.add_argument(flag, dest=setting, metavar=metavar, help=described)
     parser.add_argument("--once", action="store_true", help="run one job, then exit")
     parser.add_argument(
