@@ -76,6 +76,12 @@ class Approving(BaseModel, extra="forbid"):
 
 class Accepting(BaseModel, extra="forbid"):
     reason: str = Field("", max_length=500)
+    seen_at: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Seconds since 1970. A run that ended later is refused. Default: now",
+    )
 
 
 @router.get("/repos")
@@ -166,7 +172,7 @@ async def approve(context: Server, who: Who, build: SeenBuild, request: Request)
 async def accept(context: Server, who: Who, build: SeenBuild, request: Request) -> None:
     by = await run_in_threadpool(_writer, context, who, build)
     asked = await bodies.message(request, Accepting)
-    await run_in_threadpool(actions.accept, context, build.id, by, asked.reason)
+    await run_in_threadpool(actions.accept, context, build.id, by, asked.reason, asked.seen_at)
 
 
 def _writer(context: Context, who: Who, build: Build) -> str:

@@ -47,10 +47,10 @@ def list_builds(
 
 @router.get("/builds/{build_id}")
 def show_build(context: Server, build: SeenBuild, render: Render) -> Response:
-    report = reporting.report(context, build.id)
     with context.database.read() as session:
         current = jobs(session, build.id)
         artifacts = builds.artifacts(session, Job.build_id == build.id, ~Job.replaced)
+    report = reporting.report(context, build.id)  # second, so that it shows all up to `seen_at`
     shown = builds.paired(report, current)
     return render(
         "build.html",
@@ -58,6 +58,7 @@ def show_build(context: Server, build: SeenBuild, render: Render) -> Response:
         build=build,
         report=report,
         shown=shown,
+        seen_at=max([build.created_at, *(job.finished_at or 0 for job in current)]),
         extra=[job for job in current if job.role != "head"],
         matrices=builds.matrices(shown),
         tables=[(job, Table(each.comparison, {})) for job, each in shown if each.comparison],

@@ -114,6 +114,23 @@ def test_the_pages_say_what_happened(server, repo):
     assert server.request("GET", f"{span}&format=csv").text.startswith("name,unit,current")
 
 
+def test_accept_covers_only_the_runs_that_its_page_showed(server, repo):
+    scene = Scene(server, repo)
+    build = scene.pull_request()
+    path = f"/builds/{build['id']}"
+
+    def form():
+        return dict(re.findall(r'name="(seen_at)" value="(.*?)"', server.request("GET", path).text))
+
+    stale = form()
+    server.request("POST", f"/api{path}/rerun", json={"job": "bench"})
+    scene.work(build, {"array/sort": 3})
+    refused = server.request("POST", f"/api{path}/accept", json=stale)
+    assert "bench has run since" in refused.text
+    assert server.get(f"/api{path}")["accepted_by"] is None
+    assert server.request("POST", f"/api{path}/accept", json=form()).status_code == 204
+
+
 def test_a_test_that_passes_when_run_again_is_flaky(server, repo):
     scene = Scene(server, repo)
     build = scene.pull_request(failing=["test_quick"])
