@@ -26,6 +26,7 @@ from service.store.database import insert
 
 BLOCK = 64  # slots; Postgres keeps a row of this size in line and uncompressed
 MAX_DEVICE = 200
+VARIANT = " (extra="  # in the label that an import makes up for a variant
 
 
 class Track(Table):
@@ -42,6 +43,11 @@ class Track(Table):
     revision: Mapped[int] = mapped_column(
         default=0
     )  # rises whenever its runs or their order change
+
+    @property
+    def retired(self) -> bool:
+        """An imported variant that was given to no job, so no run can win its losses back."""
+        return self.imported and VARIANT in self.job
 
 
 class Series(Table):

@@ -30,6 +30,8 @@ WEBHOOK_TIMEOUT = 15
 
 def raise_for(session: Session, track: Track, steps: Iterable[Step]) -> None:
     """What an imported run shows is old news: it is listed, and nobody is told."""
+    if track.retired:
+        return
     ids: dict[str, int] = {}
     for step in steps:
         release = step.detail if step.cause == Cause.DRIFT else ""

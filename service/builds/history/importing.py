@@ -12,7 +12,7 @@ from service.builds.history import examining, line
 from service.errors import LockstepError
 from service.formats.action_history import PastRun, alternating
 from service.store import history, mainline, tasks
-from service.store.history import Entry, StoredRun, Track
+from service.store.history import VARIANT, Entry, StoredRun, Track
 from service.store.repositories import Repo
 
 
@@ -39,7 +39,7 @@ def load(
             f"no entry is of the variant {min(unknown)!r}; there is {present or 'none'}"
         )
     apart = alternating(runs) - {runs[-1].variant}
-    jobs = {variant: f"{job} (extra={variant or 'none'})" for variant in apart} | dict(variants)
+    jobs = {variant: f"{job}{VARIANT}{variant or 'none'})" for variant in apart} | dict(variants)
     mirror = context.fetch(repo)
     line.follow(context, repo, mirror)
     commits = [run.commit for run in runs]

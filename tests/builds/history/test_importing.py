@@ -76,6 +76,16 @@ def test_variants_that_alternate_are_kept_apart(history, service):
     assert "bench (julia=1.10): 3 runs, 3 new" in named.stdout
 
 
+def test_a_variant_that_no_job_continues_has_steps_and_no_alert(history, service):
+    entries = [
+        (f"{i:040}", {"scan": 100 + 50 * (i >= 20)}, "new" if i % 2 else "old") for i in range(40)
+    ]
+    load(service, data_js(entries))
+    [step] = history.series("scan", job="bench (extra=old)")["steps"]
+    assert (step["commit"], step["alert_id"]) == (f"{20:040}", None)
+    assert [alert["commit"] for alert in history.alerts(open=True)] == [f"{21:040}"]
+
+
 def test_a_bad_entry_is_named_and_nothing_is_stored(history, service):
     done = load(service, data_js([("a" * 40, {"scan": 1}, ""), ("b" * 40, {"scan": -1}, "")]))
     assert done.returncode == 2 and "entry 2: 'scan'" in done.stderr
