@@ -165,13 +165,17 @@ def compare(
 
 @router.get("/repos/{owner}/{name}/export", response_class=StreamingResponse)
 def export(
-    context: Server, repo: SeenRepo, format: Literal["csv", "json"] = "csv", job: Text = None
+    context: Server,
+    repo: SeenRepo,
+    format: Literal["csv", "json"] = "csv",
+    job: Text = None,
+    samples: Annotated[bool, Query(description="Every build's samples instead")] = False,
 ) -> Response:
     """Every result of the main branch, as `lockstep export` writes."""
     from service.builds.history import exporting  # pandas stays out of an idle server
 
     return StreamingResponse(
-        exporting.export(context.database, [repo], job, format),
+        exporting.export(context.database, [repo], job, format, samples),
         media_type="text/csv" if format == "csv" else "application/json",
         headers={"Content-Disposition": f"attachment; filename=history.{format}"},
     )

@@ -1,4 +1,4 @@
-"""Write the main branch's results as CSV or JSON."""
+"""Write the main branch's results, or every build's samples, as CSV or JSON."""
 
 import argparse
 import sys
@@ -12,6 +12,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("repo", nargs="?", metavar="OWNER/REPO", help="default: every repository")
     parser.add_argument("--job", help="only this job's, named with its matrix cell")
     parser.add_argument("--format", choices=("csv", "json"), type=str.lower, default="csv")
+    parser.add_argument(
+        "--samples", action="store_true", help="every build's samples, pull requests' too"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -20,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     from service.builds.history import exporting
     from service.settings.server import ServerSettings
     from service.store import points, repositories
+    from service.store.builds import Job
     from service.store.database import Database
     from service.store.repositories import Repo
 
@@ -30,8 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             repos = list(session.scalars(select(Repo).order_by(Repo.folded_name)))
         jobs = {track.job for repo in repos for track in points.tracks(session, repo.id)}
+        if arguments.samples:
+            ours = Job.repository_id.in_([repo.id for repo in repos])
+            jobs = set(session.scalars(select(Job.label).where(ours).distinct()))
     if arguments.job and arguments.job not in jobs:
         known = ", ".join(map(repr, sorted(jobs))) or "none"
         raise LockstepError(f"the job {arguments.job!r} has no history; those with one: {known}")
-    sys.stdout.writelines(exporting.export(database, repos, arguments.job, arguments.format))
+    sys.stdout.writelines(
+        exporting.export(database, repos, arguments.job, arguments.format, arguments.samples)
+    )
     return FINE
