@@ -52,6 +52,14 @@ def test_nothing_to_find(repo, lockstep, good, status, said):
     assert done.returncode == status and said in done.stdout + done.stderr
 
 
+def test_a_speed_up_is_no_slowdown(repo, lockstep):
+    for time in 2, 1:
+        costs = json.dumps([{"name": "a", "value": time, "unit": "s"}])
+        repo.commit({"lockstep.toml": TOOL_CONFIG, "costs.json": costs})
+    done = lockstep("bisect", "HEAD~1", "--backend", "cpu", cwd=repo.path)
+    assert done.returncode == 0 and "is improved" in done.stdout
+
+
 def test_on_the_runners(history, service, repo):
     def costs(time):
         rows = [{"name": "a", "value": 1, "unit": "s"}, {"name": "b", "value": time, "unit": "s"}]

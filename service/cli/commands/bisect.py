@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from service.analysis import bisection
 from service.analysis.bisection import Finding, Probe
+from service.analysis.comparison import Verdict
 from service.cli.client import Client, add_server_options
 from service.cli.main import COULD_NOT_RUN, FAILED, FINE
 from service.errors import LockstepError
@@ -53,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(one_line(conclusion(finding, name), 5000))
     if finding.suspects:
         return FAILED
-    return FINE if finding.row and not finding.row.moved else COULD_NOT_RUN
+    row = finding.row
+    return FINE if row and (row.verdict is Verdict.IMPROVED or not row.moved) else COULD_NOT_RUN
 
 
 def _here(arguments: argparse.Namespace) -> tuple[str, list[Probe], Finding]:
