@@ -38,6 +38,6 @@ def test_on_a_terminal_it_serves_the_dashboard_until_interrupted(user_env, tmp_p
         until(lambda: "layer_norm" in page(f"{overview}/benchmarks"), "the history", 400)
     finally:
         demo.send_signal(signal.SIGINT)
-        status = demo.wait()
+        status = demo.wait(120)
         os.close(ours), os.close(theirs)
     assert status == 0, said.read_text()

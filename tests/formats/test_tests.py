@@ -90,6 +90,7 @@ def test_a_real_pytest_run(tmp_path):
     )
     (tmp_path / "test_b.py").write_text("import absent_module")
     options = ["--junitxml=junit.xml", "--continue-on-collection-errors", "--color=yes"]
+    options.append("--tb=auto")  # whatever PYTEST_ADDOPTS says
     subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tmp_path, capture_output=True)
     found = {each.name: each for each in read((tmp_path / "junit.xml").read_bytes())}
     assert counts(found.values()) == {"passed": 1, "failed": 2, "skipped": 1}
