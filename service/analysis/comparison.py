@@ -7,6 +7,8 @@ from enum import StrEnum
 from service.analysis.environment import Difference, Environment
 from service.analysis.measurement import DEFAULT_THRESHOLD, Conditions, Profile
 
+Z_95 = 1.96  # standard errors to either end of a normal 95% interval
+
 
 class Verdict(StrEnum):
     """In the order that reports list them."""

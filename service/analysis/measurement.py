@@ -7,6 +7,7 @@ from typing import Literal
 from service.analysis.environment import Environment
 
 DEFAULT_THRESHOLD = 0.02
+MAX_BENCHMARKS = 20_000
 # For pydantic, which checks a measurement that comes from a file or a runner.
 FAIL_FAST = {"fail_fast": True}  # or it builds an error for each of a million bad items
 COUNT = {"ge": 0, "lt": 2**63}

@@ -9,13 +9,12 @@ from enum import StrEnum
 import numpy as np
 
 from service.analysis import changepoints, matching
-from service.analysis.comparison import Row, Verdict
+from service.analysis.comparison import Z_95, Row, Verdict
 from service.analysis.expectation import LEVEL_RUNS, Table
 from service.analysis.series import Points, edits, trend, unbroken
 
 WINDOW, STRIDE = 120, 80  # runs searched at once, and between two searches
 FALSE_ALARM_RATE = 0.001  # over a suite; low, as drift is looked for again at every commit
-Z_95 = 1.96
 
 
 class Cause(StrEnum):

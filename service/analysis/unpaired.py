@@ -9,7 +9,7 @@ import statistics
 from dataclasses import replace
 
 from service.analysis import matching
-from service.analysis.comparison import Comparison, Row, Verdict
+from service.analysis.comparison import Z_95, Comparison, Row, Verdict
 from service.analysis.environment import Difference, Environment, differences
 from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.results import Result, Run
@@ -18,7 +18,6 @@ LEAST_NOISE = 0.06  # assumed of any ratio, since real runs have spikes that no 
 FALSE_ALARM_RATE = 0.01  # over the suite, were the noise normal
 MAD_TO_SIGMA = 1.4826
 MEDIAN_TO_MEAN_ERROR = 1.2533
-Z_95 = 1.96
 
 
 def compare(previous: Run, current: Run, threshold: float = DEFAULT_THRESHOLD) -> Comparison:

@@ -3,7 +3,7 @@
 import base64
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPBearer
@@ -17,6 +17,8 @@ from service.store.builds import Attempt, Build, Job
 from service.store.columns import MAX_ID
 from service.store.repositories import NotFound, Repo
 from service.store.tokens import Scope, Token
+
+Owned = TypeVar("Owned", Build, Job)
 
 COOKIE = "lockstep_session"
 PAGE_HEADER = "x-lockstep-page"
@@ -136,20 +138,21 @@ def _repo(context: Server, who: Who, owner: str, name: str) -> Repo:
     return repo_for(context, who, f"{owner}/{name}")
 
 
-def _build(context: Server, who: Who, build_id: Id) -> Build:
+def _seen(context: Server, who: Who, table: type[Owned], row_id: int) -> Owned:
     with context.database.read() as session:
-        build = session.get(Build, build_id)
-        if build and who.sees(session.get_one(Repo, build.repository_id)):
-            return build
-    raise NotFound(f"there is no build {build_id}, or it needs a token that may read it")
+        row = session.get(table, row_id)
+        if row and who.sees(session.get_one(Repo, row.repository_id)):
+            return row
+    noun = table.__name__.lower()
+    raise NotFound(f"there is no {noun} {row_id}, or it needs a token that may read it")
+
+
+def _build(context: Server, who: Who, build_id: Id) -> Build:
+    return _seen(context, who, Build, build_id)
 
 
 def _job(context: Server, who: Who, job_id: Id) -> Job:
-    with context.database.read() as session:
-        job = session.get(Job, job_id)
-        if job and who.sees(session.get_one(Repo, job.repository_id)):
-            return job
-    raise NotFound(f"there is no job {job_id}, or it needs a token that may read it")
+    return _seen(context, who, Job, job_id)
 
 
 def _attempt(context: Server, presented: Presented, request: Request) -> Attempt:

@@ -93,7 +93,7 @@ async def bisect(
     """Looks for the first slow commit by paired runs on the runners."""
     repo = await run_in_threadpool(repo_for, context, who, f"{owner}/{name}", Scope.WRITE)
     by, asked = who.require(Scope.WRITE).name, await bodies.message(request, Bisecting)
-    bad = asked.bad or f"refs/heads/{repo.main_branch}"
+    bad = asked.bad or repo.main_ref
     begun = await run_in_threadpool(
         bisecting.begin, context, repo, by, asked.good, bad, asked.job, asked.keyword
     )

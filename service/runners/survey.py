@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from service.analysis.measurement import Measured, Outcome
+from service.analysis.measurement import MAX_BENCHMARKS, Measured, Outcome
 from service.errors import LockstepError
 from service.protocol.job import BUILTIN
 from service.protocol.measure import MeasureRequest
@@ -16,7 +16,6 @@ from service.runners.machine import Machine
 from service.runners.progress import Progress
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
-MAX_BENCHMARKS = 20_000
 MAX_REASON = 500
 
 

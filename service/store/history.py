@@ -15,12 +15,11 @@ from sqlalchemy import Index, Insert, LargeBinary, UniqueConstraint, delete, sel
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from service.analysis import units
-from service.analysis.comparison import Row, Verdict
+from service.analysis.comparison import Z_95, Row, Verdict
 from service.analysis.environment import Environment
 from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.results import Result
 from service.analysis.series import MISSING, checksum
-from service.analysis.steps import Z_95
 from service.store.columns import NEVER_REUSE_IDS, Id, Packed, Table, owner
 from service.store.database import insert
 

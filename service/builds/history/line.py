@@ -28,7 +28,7 @@ def locate(context: Context, repo: Repo, commit: str) -> MainCommit | None:
 
 def follow(context: Context, repo: Repo, mirror: Mirror) -> None:
     """`mirror` must just have been fetched: an older one would read as a force-push."""
-    tip = mirror.find(f"refs/heads/{repo.main_branch}")
+    tip = mirror.find(repo.main_ref)
     while tip:
         with context.database.read() as session:
             if mainline.find(session, repo.id, tip):

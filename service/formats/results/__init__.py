@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from service.analysis import units
+from service.analysis.measurement import MAX_BENCHMARKS
 from service.analysis.results import Result, Run
 from service.errors import LockstepError
 from service.formats import bounds
@@ -24,7 +25,6 @@ from service.formats.results import (
 )
 
 MAX_BYTES = 256 * 2**20
-MAX_BENCHMARKS = 20_000
 MAX_NAME = 2000
 # Those with a marker of their own come before those known only by their shape.
 READERS = (own, julia, pytest_benchmark, nvbench, google, asv, hyperfine, custom, bencher)
