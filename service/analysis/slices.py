@@ -11,6 +11,7 @@ import numpy as np
 REACH = 4  # how many slices ahead still count as neighbours
 TOLERANCE = 1.5  # standard deviations, at which a pair that straddles a change counts half
 STEPS = 8
+RUNS = 0.4  # the correlation between successive slices that shows the machine at work
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,20 @@ def process_values(process: np.ndarray, means: np.ndarray, steady: np.ndarray) -
     offsets, error = _offsets(process, logs)
     own = logs - offsets[process]
     level = np.median(own)
+    machine = _machine(own - level, one_call=np.array_equal(means, steady))
+    calmed = np.bincount(process, means / np.exp(machine)) / np.bincount(process)
+    return ProcessValues(calmed, np.exp(level + offsets), error)
+
+
+def _machine(logs: np.ndarray, one_call: bool) -> np.ndarray:
+    """How much slower than usual the machine was at each slice."""
+    swings = logs - logs.mean()
+    # Slices of one call hold the code's stalls too. Those come singly, and the machine's in runs.
+    if one_call and swings[1:] @ swings[:-1] < RUNS * swings @ swings:
+        return np.zeros(len(logs))
     # A median of five follows the machine, but not one slice's stall.
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(own, 2, mode="reflect"), 5)
-    calmed = means * np.exp(level - np.median(windows, axis=1))
-    return ProcessValues(
-        np.bincount(process, calmed) / np.bincount(process), np.exp(level + offsets), error
-    )
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(logs, 2, mode="reflect"), 5)
+    return np.asarray(np.median(windows, axis=1))
 
 
 def _offsets(process: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, float]:

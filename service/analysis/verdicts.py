@@ -102,13 +102,18 @@ def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
     regular = estimate(stalls)
     if abs(regular.change) > max(limit / 2, regular.margin(0.005)):
         return True
+    # Where slices hold one call and many stall, some processes' steady times are the stalled ones.
+    means, steady = _estimate(generations, by_means=True), _estimate(generations, by_means=False)
+    disagree = abs(means.change - steady.change) > max(limit / 2, means.margin(0.005))
+    if disagree or (abs(means.change) > limit and means.error < steady.error / 1.5):
+        return True
     # Rare stalls reach too few processes for that test. Where one side has nearly all of them,
     # they still rule out "unchanged". One hiccup a side is put down to the machine.
     sides = [np.sort(np.concatenate(side)) for side in zip(*stalls, strict=True)]
     usual = np.median(np.concatenate(sides))
     less, more = sorted(np.maximum(side[:-1] - usual, 0).sum() / len(side) for side in sides)
     one_sided = more > max(less + 2 * limit, 5 * less)
-    return bool(one_sided) and abs(_estimate(generations, by_means=False).change) <= limit
+    return bool(one_sided) and abs(steady.change) <= limit
 
 
 def _estimate(generations: Sequence[Generation], by_means: bool) -> Estimate:

@@ -56,7 +56,8 @@ STEADY_ENOUGH = [offsets, drift, spikes, episodes, one_slow_process]
 NOISES = [*STEADY_ENOUGH, two_modes, even_modes]
 
 
-def measure(random, noise, slowdown=0.0, stalls=0.0):
+def measure(random, noise, slowdown=0.0, stalls=0.0, half_take=None):
+    """`half_take` makes each slice one call, and half of the head's so many times as slow."""
     measured = Measured("row")
     for stage, pairs in enumerate(METHOD.pairs):
         for _ in range(pairs // METHOD.live_pairs):
@@ -64,7 +65,12 @@ def measure(random, noise, slowdown=0.0, stalls=0.0):
             head = process % 2
             steady = 1e4 * np.exp(noise(random, process)) * (1 + slowdown * head)
             interrupts = 0.05 * random.poisson(0.4, SLICES)
-            values = process_values(process, steady * (1 + stalls * head + interrupts), steady)
+            means = steady * (1 + stalls * head + interrupts)
+            if half_take:
+                means = steady = steady * np.where(
+                    head & (random.random(SLICES) < 0.5), half_take, 1
+                )
+            values = process_values(process, means, steady)
             sides = [
                 each[side::2].tolist() for each in (values.mean, values.steady) for side in (0, 1)
             ]
@@ -117,6 +123,24 @@ def test_stalls_that_the_steady_time_leaves_out_still_count():
     judged = many(offsets, 100, stalls=0.05)
     assert Counter(each.verdict for each in judged)[Verdict.REGRESSED] >= 95
     assert np.median([each.ratio for each in judged]) == pytest.approx(1.05, abs=0.004)
+
+
+@pytest.mark.parametrize("half_take", [1.3, 2, 6])
+def test_a_stall_on_half_the_calls_of_a_slow_row_counts(half_take):
+    judged = many(offsets, 100, half_take=half_take)
+    verdicts = Counter(each.verdict for each in judged)
+    assert verdicts[Verdict.REGRESSED] >= 95
+    assert Verdict.UNCHANGED not in verdicts
+    assert np.median([each.ratio for each in judged]) == pytest.approx(
+        0.5 + half_take / 2, rel=0.15
+    )
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_a_slow_row_of_identical_code_raises_no_alarm(noise):
+    judged = many(noise, 100, half_take=1)
+    assert {each.verdict for each in judged} <= {Verdict.UNCHANGED, Verdict.INCONCLUSIVE}
+    assert np.mean([each.low <= 1 <= each.high for each in judged]) >= 0.9
 
 
 def test_rare_stalls_are_never_unchanged():

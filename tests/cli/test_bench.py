@@ -124,19 +124,6 @@ def test_a_stall_on_every_tenth_call_counts(repo, bench):
     assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(2, rel=0.35))
 
 
-def test_a_stall_on_every_second_call_of_a_slow_row_counts(repo, bench):
-    stalling = """
-    import itertools
-    calls, steady = itertools.count(), work
-
-    def work():
-        steady(2000 if next(calls) % 2 == 0 else 12_000)
-    """
-    repo.commit({"lib.py": LIBRARY.format(2000), "benchmarks/b.py": BENCHMARK})
-    repo.write({"lib.py": LIBRARY.format(2000) + stalling})
-    assert bench(status=1)["work"]["verdict"] == "regressed"
-
-
 def test_a_hundredfold_slowdown_is_a_regression_and_no_timeout(repo, bench):
     repo.commit({"lib.py": LIBRARY.format(100), "benchmarks/b.py": BENCHMARK})
     repo.write({"lib.py": LIBRARY.format(10_000)})
