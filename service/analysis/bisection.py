@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from service.analysis.comparison import Row, Verdict
+from service.words import short
 
 Pair = tuple[str, str]  # base, head
 
@@ -74,7 +75,7 @@ def advance(commits: Sequence[str], probes: Sequence[Probe]) -> Pair | Finding:
 def probe_of(pair: Pair, name: str, row: Row | None) -> Probe:
     if row is None or row.current is None or row.previous is None or _is_unpaired(row):
         state = f"is {row.verdict}" if row else "does not exist"
-        return Probe(*pair, problem=f"{name} {state} at {pair[1][:7]}")
+        return Probe(*pair, problem=f"{name} {state} at {short(pair[1])}")
     return Probe(*pair, row)
 
 
@@ -108,4 +109,4 @@ def _surest_slowdown(row: Row) -> float:
 def _not_slower(probe: Probe) -> str:
     assert probe.row
     ratio = f", ratio {probe.row.ratio:.3f}" if probe.row.ratio else ""
-    return f"{probe.head[:7]} against {probe.base[:7]} is {probe.row.verdict}{ratio}"
+    return f"{short(probe.head)} against {short(probe.base)} is {probe.row.verdict}{ratio}"

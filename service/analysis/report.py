@@ -11,6 +11,7 @@ from service.analysis.comparison import Comparison, Verdict
 from service.analysis.coverage.summary import Summary
 from service.analysis.environment import Difference
 from service.analysis.tests import Findings
+from service.words import plural, short
 
 Conclusion = Literal["pending", "success", "neutral", "failure", "error"]
 SkipCause = Literal["event", "paths", "marker", "draft"]
@@ -107,7 +108,7 @@ class Report:
     @property
     def side_names(self) -> tuple[str, str]:
         """What a table calls the head and the base."""
-        return self.head[:7], (self.base or "none")[:7]
+        return short(self.head), short(self.base)
 
     @property
     def to_accept(self) -> list[JobReport]:
@@ -131,11 +132,11 @@ class Report:
     def summary(self) -> str:
         """One line of plain text that fits a commit status. It holds no text from a job."""
         if self.superseded_by:
-            return f"Superseded by {self.superseded_by[:7]}"
+            return f"Superseded by {short(self.superseded_by)}"
         if self.error:
             return "The build could not start"
         if self.awaiting_approval:
-            return f"Waiting for a maintainer to approve {self.head[:7]}"
+            return f"Waiting for a maintainer to approve {short(self.head)}"
         if set(self.standings) <= {Standing.HELD, Standing.IRRELEVANT}:
             return "No job ran for this commit"
         # The gravest news first. Where the benchmarks say it all, the count of jobs adds nothing.
@@ -165,7 +166,7 @@ class Report:
         failing = [job.tests for job in self.jobs if job.tests and not job.soft]
         if names := {case.name for tests in failing for case in tests.newly_failing}:
             compared = all(tests.compared for tests in failing if tests.newly_failing)
-            alarms.append(f"{_count(len(names), 'test')} {'newly ' * compared}failing")
+            alarms.append(f"{plural(len(names), 'test')} {'newly ' * compared}failing")
         if self.coverage and self.coverage.failed:
             alarms.append("coverage target missed")
         elif self.coverage and self.coverage.undecided and self.conclusion != "pending":
@@ -244,10 +245,6 @@ def _settled(comparison: Comparison) -> bool:
 def _tally(counted: Mapping[Word, int], noun: str) -> str:
     """Such as "2 jobs failed, 1 passed"."""
     return ", ".join(
-        f"{f'{number:,}' if position else _count(number, noun)} {word}"
+        f"{f'{number:,}' if position else plural(number, noun)} {word}"
         for position, (word, number) in enumerate(counted.items())
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -16,6 +16,7 @@ from service.store import repositories
 from service.store.builds import Build, Job, Role, Trigger, jobs, lock
 from service.store.database import insert
 from service.store.repositories import Approval, Repo
+from service.words import short
 
 
 def approve(context: Context, repo: Repo, commit: str, by: str) -> None:
@@ -99,7 +100,7 @@ def _check_current(build: Build) -> None:
     if build.trigger == Trigger.UPLOAD:
         raise LockstepError("another CI ran this build; run it again there")
     if build.superseded_by:
-        raise LockstepError(f"this build was superseded by {build.superseded_by[:7]}")
+        raise LockstepError(f"this build was superseded by {short(build.superseded_by)}")
 
 
 def _choose(pipeline: list[Job], name: str | None, companion: Companion | None) -> list[Job]:

@@ -19,11 +19,11 @@ from service.formats import coverage, diff
 from service.git import sources
 from service.git.diff import between
 from service.git.mirror import Mirror
-from service.reports.text import one_line, plural
-from service.reports.wording import some
+from service.reports.text import one_line
 from service.store import files
 from service.store.builds import Attempt, Build, Job, lock
 from service.store.coverage import BuildCoverage, JobCoverage
+from service.words import plural, short, some
 
 
 def read(context: Context, job: Job, attempt: Attempt) -> Iterator[JobCoverage]:
@@ -111,8 +111,8 @@ def _summarise(context: Context, build: Build, jobs: list[Due]) -> tuple[Summary
         summary,
         errors=errors,
         notes=[*_job_notes(build, jobs), *summary.notes],
-        base_name=(build.base or "none")[:7],
-        head_name=build.head[:7],
+        base_name=short(build.base),
+        head_name=short(build.head),
     )
     return summary, head
 
@@ -129,7 +129,7 @@ def _sides(
 
     def changes_between(base: str, head: str, *sides: Coverage) -> list[Change]:
         endings = source_endings(path for side in sides for path in side)
-        return diff.read(between(mirror, base, head, endings), f"{base[:7]}..{head[:7]}")
+        return diff.read(between(mirror, base, head, endings), f"{short(base)}..{short(head)}")
 
     ran = [job for job in jobs if job.head.job_id and not job.carried]
     partial = any(job.lacking for job in jobs)
@@ -170,7 +170,7 @@ def _job_notes(build: Build, jobs: list[Due]) -> Iterator[str]:
     groups = defaultdict(list)
     for job in jobs:
         if job.carried:
-            commit = job.head.commit[:7]
+            commit = short(job.head.commit)
             groups[f"Carried forward from {commit} (skipped by a path filter)"].append(job.label)
         elif not job.head.job_id:
             groups[f"Left out on both sides ({job.head.absence})"].append(job.label)

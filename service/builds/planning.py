@@ -17,6 +17,7 @@ from service.reports.text import one_line
 from service.store import repositories
 from service.store.builds import Build, BuildState, Job, Trigger, lock
 from service.store.repositories import Repo
+from service.words import short
 
 
 def start(
@@ -51,7 +52,7 @@ def start(
             return existing
         for older in _superseded(session, build):
             older.superseded_by = build.head
-            progress.cancel(session, older, f"superseded by {build.head[:7]}")
+            progress.cancel(session, older, f"superseded by {short(build.head)}")
         session.add(build)
         session.flush()
         session.add_all(_job(build, rules, needs_approval) for rules in planned)

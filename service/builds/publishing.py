@@ -17,6 +17,7 @@ from service.reports.coverage import annotations
 from service.store import publications
 from service.store.builds import Build, BuildState, Role, Trigger, jobs
 from service.store.repositories import Repo
+from service.words import short
 
 CHECK_NAME = "lockstep"
 
@@ -108,7 +109,7 @@ def issue(context: Context, key: str) -> None:
     elif report.conclusion in ("success", "neutral") and not any(
         job.state in FAILED and not job.soft for job in report.jobs
     ):
-        text = f"The scheduled build passes again, on {build.head[:7]}."
+        text = f"The scheduled build passes again, on {short(build.head)}."
         publish(context, repo, subject, "closed", lambda _: remote.close_issue(subject, text))
 
 

@@ -11,10 +11,10 @@ from service.builds.context import Context, without_credentials
 from service.errors import LockstepError
 from service.git.repository import GitError
 from service.github.payloads import REPOSITORY_NAME
-from service.reports.text import plural
 from service.store import repositories, state, tasks
 from service.store.builds import Build
 from service.store.repositories import Repo
+from service.words import plural
 
 
 def add(context: Context, name: str, url: str | None = None, **settings: object) -> Repo:

@@ -9,11 +9,11 @@ from service.builds import attempts, progress
 from service.builds.context import Context
 from service.builds.dispatch import suits
 from service.pipeline.tags import lacking
-from service.reports.text import plural
 from service.store import queue
 from service.store.builds import Attempt, Job, jobs, lock
 from service.store.database import announce
 from service.store.queue import Line, Runner
+from service.words import plural
 
 
 def expire_leases(context: Context) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from service.git.repository import GitError, Repository
+from service.words import short
 
 GITLINK = "160000"
 MAX_SUBMODULE_DEPTH = 8
@@ -79,7 +80,7 @@ def initialised_submodule(parent: Repository, submodule: Submodule) -> Repositor
         if found.find(submodule.commit):
             return found
         raise GitError(
-            f"the submodule {submodule.path} lacks commit {submodule.commit[:12]}: "
+            f"the submodule {submodule.path} lacks commit {short(submodule.commit)}: "
             "run `git fetch` in it"
         )
     return None

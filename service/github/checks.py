@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from service.github.events import Value
 from service.github.marked import CUT
 from service.github.rest import Rest
+from service.words import clipped
 
 State = Literal[
     "queued",
@@ -87,7 +88,7 @@ def post_status(rest: Rest, sha: str, check: Check) -> None:
     status = {
         "context": check.name,
         "state": STATUSES[check.state],
-        "description": _shorten(title, DESCRIPTION_LIMIT),
+        "description": clipped(title, DESCRIPTION_LIMIT),
         "target_url": check.url,
     }
     rest.request("POST", f"/statuses/{sha}", status)
@@ -134,7 +135,7 @@ def _output(check: Check) -> dict[str, Any]:
     if len(check.annotations) > MAX_ANNOTATIONS:
         shown = f"The first {MAX_ANNOTATIONS:,} of {len(check.annotations):,} annotations are shown"
         summary = f"{shown}.\n\n{summary}"
-    return {"title": _shorten(check.title, TITLE_LIMIT), "summary": _fit(summary, TEXT_BYTES)}
+    return {"title": clipped(check.title, TITLE_LIMIT), "summary": _fit(summary, TEXT_BYTES)}
 
 
 def _annotation(note: Annotation) -> dict[str, Any]:
@@ -145,10 +146,6 @@ def _annotation(note: Annotation) -> dict[str, Any]:
         "annotation_level": note.level,
         "message": _fit(note.message, MESSAGE_BYTES),
     }
-
-
-def _shorten(line: str, limit: int) -> str:
-    return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def _fit(text: str, limit: int) -> str:

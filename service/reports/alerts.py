@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from service.reports import figures
-from service.reports.text import plural, render
+from service.reports.text import render
+from service.words import plural, short
 
 MOST_ROWS = 40
 
@@ -44,7 +45,7 @@ def summary(notice: Notice) -> str:
         word: sum(each.worse is worse for each in notice.shifts) for worse, word in words.items()
     }
     said = [f"{plural(count, 'benchmark')} {word}" for word, count in counts.items() if count]
-    when = "by degrees since the last release" if notice.release else f"at {notice.commit[:7]}"
+    when = "by degrees since the last release" if notice.release else f"at {short(notice.commit)}"
     return f"{', '.join(said) or 'Nothing changed'} {when}"
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from service.analysis.comparison import Comparison, Row, Verdict
-from service.reports import figures
-from service.reports.text import markdown, plural, render
+from service.reports import figures, wording
+from service.reports.text import markdown, render
+from service.words import plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,10 +67,7 @@ def machine(comparison: Comparison) -> str:
 
 
 def changed_environment(comparison: Comparison) -> str:
-    return ", ".join(
-        f"{each.name} {each.previous or 'absent'} → {each.current or 'absent'}"
-        for each in comparison.differences
-    )
+    return ", ".join(map(wording.change, comparison.differences))
 
 
 def moved(comparison: Comparison) -> list[Row]:

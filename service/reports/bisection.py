@@ -2,10 +2,11 @@
 
 from service.analysis.bisection import Finding, Probe
 from service.reports import figures
+from service.words import short
 
 
 def probe_line(probe: Probe) -> str:
-    pair = f"{probe.head[:7]} against {probe.base[:7]}"
+    pair = f"{short(probe.head)} against {short(probe.base)}"
     if probe.row is None:
         return f"{pair}: stepped over, as {probe.problem}"
     return f"{pair}: {probe.row.verdict} {figures.ratio(probe.row)}".rstrip()

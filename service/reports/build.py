@@ -6,6 +6,7 @@ from typing import Any
 from service.analysis.report import Report
 from service.reports import coverage, output, wording
 from service.reports.text import aligned, one_line
+from service.words import some
 
 MOST_FAILURES = 50
 
@@ -53,7 +54,7 @@ def _tests(report: Report) -> list[str]:
     lines = []
     for title, failures in groups.items():
         for test in failures[:MOST_FAILURES]:
-            lines.append(f"{title}: {test.name}, in {wording.some(test.jobs)}")
+            lines.append(f"{title}: {test.name}, in {some(test.jobs)}")
             lines += [f"    {line}" for line in test.message.strip().splitlines()[:3]]
         if len(failures) > MOST_FAILURES:
             lines.append(f"{title}: {len(failures) - MOST_FAILURES:,} more")

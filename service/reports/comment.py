@@ -7,7 +7,8 @@ from service.analysis.comparison import Comparison
 from service.analysis.report import JobReport, Report, Standing
 from service.reports import benchmarks, coverage, wording
 from service.reports.fitting import LIMIT, Section, fitted, link, within_bytes
-from service.reports.text import markdown, plural, render
+from service.reports.text import markdown, render
+from service.words import plural
 
 MARKS = {"pending": "⏳", "success": "✅", "neutral": "⚠️", "failure": "❌", "error": "❗"}
 JOB_MARKS = {
@@ -113,7 +114,6 @@ def _new_failures(jobs: list[JobReport], budget: int) -> str:
         wording.failures(failing, lambda tests: tests.newly_failing),
         budget,
         compared=all(job.tests.compared for job in failing if job.tests),
-        some=wording.some,
         excerpt=_excerpt,
         unfolded=MOST_MESSAGES,
     )
@@ -125,7 +125,12 @@ def _known_failures(jobs: list[JobReport], budget: int) -> str:
         "flaky: passed and failed on this commit": wording.failures(jobs, lambda t: t.flaky),
     }
     parts = (
-        fitted("comment_known.md", failures, budget // 2 - 2, title=title, some=wording.some)
+        fitted(
+            "comment_known.md",
+            failures,
+            budget // 2 - 2,
+            title=title,
+        )
         for title, failures in groups.items()
     )
     return "\n\n".join(filter(None, parts))

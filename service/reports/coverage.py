@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from service.analysis.coverage.lines import Totals, percent
 from service.analysis.coverage.summary import Shift, Span, Summary, Target, Unmeasured
 from service.reports.fitting import fitted
-from service.reports.text import aligned, one_line, plural
+from service.reports.text import aligned, one_line
+from service.words import plural
 
 NOTE_MARK = "\N{INFORMATION SOURCE}\N{VARIATION SELECTOR-16}"
 MOST_SPANS = 12

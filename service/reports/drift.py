@@ -7,7 +7,8 @@ from service.analysis.drift import Finding
 from service.analysis.environment import Difference
 from service.reports import wording
 from service.reports.fitting import LIMIT, fitted, link, within_bytes
-from service.reports.text import one_line, plural, render
+from service.reports.text import one_line, render
+from service.words import plural, short, some
 
 MOST_MOVED = 40
 MOST_TESTS = 10
@@ -28,13 +29,15 @@ def title(jobs: Sequence[Drifted]) -> str:
     proven = [job.finding for job in jobs if job.finding and job.finding.cause == "packages"]
     guilty = dict.fromkeys(f"{p.name} {p.current}" for finding in proven for p in finding.guilty)
     what = jobs[0].label if len(jobs) == 1 else plural(len(jobs), "job")
-    cause = f"with {wording.some(list(guilty))}" if guilty else "on an unchanged commit"
+    cause = f"with {some(list(guilty))}" if guilty else "on an unchanged commit"
     return one_line(f"Scheduled build: {what} failed {cause}", 250)
 
 
 def body(commit: str, jobs: Sequence[Drifted]) -> str:
     sections = [_section(job) for job in jobs]
-    return within_bytes(lambda room: fitted("drift.md", sections, room, commit=commit[:7]), LIMIT)
+    return within_bytes(
+        lambda room: fitted("drift.md", sections, room, commit=short(commit)), LIMIT
+    )
 
 
 def _section(job: Drifted) -> str:
@@ -45,8 +48,8 @@ def _section(job: Drifted) -> str:
         "drift_job.md",
         job=job,
         url=link(job.url),
-        guilty=wording.some(guilty, MOST_MOVED),
+        guilty=some(guilty, MOST_MOVED),
         pins="\n".join(pins),
         moved=job.moved[:MOST_MOVED],
-        tests=wording.some(job.failing_tests, MOST_TESTS),
+        tests=some(job.failing_tests, MOST_TESTS),
     )

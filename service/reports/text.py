@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from service.words import clipped, plural, short, some
+
 if TYPE_CHECKING:
     import jinja2
 
@@ -18,7 +20,7 @@ WORD_JOINER = "&#8288;"
 
 def one_line(text: str, limit: int = 300) -> str:
     """Safe for a terminal or a table cell."""
-    cut = text if len(text) <= limit else text[: limit - 1] + "…"
+    cut = clipped(text, limit)
     if cut.isprintable():
         return cut
     return "".join(" " if unicodedata.category(c) in INVISIBLE else c for c in cut)
@@ -47,10 +49,6 @@ def code_block(text: str, language: str = "text") -> str:
     return "\n".join([fence + language, *lines, fence])
 
 
-def plural(count: int, noun: str, many: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
 @functools.cache
 def _templates() -> "jinja2.Environment":
     import jinja2  # terminal and JSON output never pay for it
@@ -62,7 +60,9 @@ def _templates() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(md=markdown, code_block=code_block, plural=plural)
+    environment.filters.update(
+        md=markdown, code_block=code_block, plural=plural, short=short, some=some
+    )
     return environment
 
 

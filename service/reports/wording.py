@@ -8,9 +8,8 @@ from service.analysis.comparison import Verdict
 from service.analysis.environment import Difference
 from service.analysis.report import JobReport, Report, Standing, acceptable
 from service.analysis.tests import Case, Findings
-from service.reports.text import plural
+from service.words import plural, some
 
-MOST_NAMED = 3
 MOST_DIFFERENCES = 20
 ENDINGS = {
     "setup_failed": "set-up failed",
@@ -77,11 +76,6 @@ def failures(jobs: Iterable[JobReport], pick: Callable[[Findings], list[Case]]) 
         for case in pick(job.tests) if job.tests else ():
             found.setdefault(case.name, Failure(case.name, case.message, [])).jobs.append(job.label)
     return list(found.values())
-
-
-def some(names: list[str], most: int = MOST_NAMED, separator: str = ", ") -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return separator.join(names[:most]) + more
 
 
 def change(difference: Difference) -> str:

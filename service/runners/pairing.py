@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from service.analysis.measurement import Generation, Profile
 from service.analysis.verdicts import judge, wants_more
-from service.reports.text import plural
 from service.runners.crew import CannotStart, Crew, Failed, Slicing, show_output
 from service.runners.progress import Progress
 from service.runners.survey import Entry, roles_of
 from service.runners.workers import Role, Worker
+from service.words import plural
 
 
 @dataclass(frozen=True)

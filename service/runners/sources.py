@@ -18,6 +18,7 @@ from service.runners import cache, variables
 from service.runners.client import Attempt
 from service.runners.host import Host
 from service.runners.processes import Access, MachineFault, Shell, Stop
+from service.words import short
 
 TRIES = 3
 TAGS = "+refs/tags/*:refs/tags/*"
@@ -64,7 +65,7 @@ class Sources:
     borrowed: list[Path] = field(default_factory=list)  # objects that the checkouts read
 
     def check_out(self, source: Source, target: Path) -> None:
-        self.shell.say(f"Checking out {source.repository} at {source.commit[:12]}")
+        self.shell.say(f"Checking out {source.repository} at {short(source.commit)}")
         mirror = self._mirror((self.server_url, source.repository), _operators_variables())
         url = source.url if "://" in source.url else f"{self.server_url}/{source.url.lstrip('/')}"
         for tries_left in reversed(range(TRIES)):

@@ -8,8 +8,8 @@ from service.api.access import SeenRepo, Server
 from service.api.pages.rendering import respond
 from service.builds.browsing import builds, coverage, regressions
 from service.reports.coverage import percentage
-from service.reports.text import plural
 from service.store import points
+from service.words import plural
 
 RED, GREEN, BLUE, GREY = "#c0271d", "#157340", "#1d5cc4", "#6b7480"
 BUILD = {

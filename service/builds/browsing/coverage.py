@@ -19,6 +19,7 @@ from service.store.builds import Build
 from service.store.coverage import BuildCoverage
 from service.store.database import Database
 from service.store.repositories import NotFound
+from service.words import short
 
 PAGE_LINES = 3000
 
@@ -89,7 +90,7 @@ def source(context: Context, build: Build, files: Coverage, path: str) -> list[L
     mirror = context.mirror_with(context.repo(build.repository_id), build.head, build.base)
     data = mirror.read(build.head, path)
     if data is None or len(data) > MAX_SOURCE_BYTES:
-        raise NotFound(f"{path!r} is not in commit {build.head[:7]}, or is too large to show")
+        raise NotFound(f"{path!r} is not in commit {short(build.head)}, or is too large to show")
     texts = data.decode("utf-8-sig", errors="replace").removesuffix("\n").split("\n")
     added = 0
     if build.base:  # other files of its kind too, or a rename would read as a new file

@@ -12,11 +12,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from service.builds.dispatch import suits
-from service.reports.text import plural
 from service.store import queue
 from service.store.builds import Attempt, Job, StoredMeasurement
 from service.store.database import Database
 from service.store.queue import Runner
+from service.words import plural
 
 REMEMBERED_SECONDS = 7 * 24 * 3600  # a runner that has gone is listed for so long
 MOST_RUNNERS, MOST_WAITING = 200, 100

@@ -16,11 +16,12 @@ from service.analysis.steps import Cause, Change
 from service.builds import planning
 from service.builds.context import Context
 from service.builds.history import alerting, bisecting, line
-from service.reports.wording import change, some
+from service.reports.wording import change
 from service.store import alerts, mainline, points
 from service.store.alerts import Step
 from service.store.history import BLOCK, Series, StoredRun, Track
 from service.store.mainline import BATCH, Release
+from service.words import some
 
 CELLS_AT_ONCE = 2_000_000
 

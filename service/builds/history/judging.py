@@ -21,6 +21,7 @@ from service.store import history, mainline, points
 from service.store.builds import Build, Job, Role
 from service.store.history import Series, StoredRun
 from service.store.uploads import Upload
+from service.words import short
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _with_verdicts(
     comparison = against(past, replace(run, results=results), job.spec.threshold, aliases)
     if (newest := past.table.commits[-1]) == build.base:
         return replace(shown, comparison=comparison)
-    note = f"The base has no results. {newest[:7]} stands in, so a slowdown fails no check."
+    note = f"The base has no results. {short(newest)} stands in, so a slowdown fails no check."
     only_slower = shown.state == "passed" and Verdict.BROKEN not in comparison.counts
     soft = shown.soft or (only_slower and not (shown.tests and shown.tests.failed))
     return replace(

@@ -16,6 +16,7 @@ from service.reports.output import FORMATS, show
 from service.reports.text import one_line
 from service.runners.local import prepared
 from service.runners.scratch import empty_repository
+from service.words import short
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +74,7 @@ def _bench(repository: Repository, spec: JobSpec, arguments: argparse.Namespace)
     )
     with sides as request, progress_bar() as progress:
         measurement = measure(request, progress)
-    comparison, names = compare(measurement), ("working tree", (base or "none")[:7])
+    comparison, names = compare(measurement), ("working tree", short(base))
     try:
         if arguments.save:
             arguments.save.write_bytes(lockstep.write(measurement))

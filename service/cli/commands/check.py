@@ -27,7 +27,7 @@ from service.pipeline.plan import PlannedJob, plan
 from service.pipeline.schema import Event
 from service.pipeline.triggers import Trigger, matches
 from service.pipeline.values import suggestion
-from service.reports.text import plural
+from service.words import plural
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from service.git.diff import to_working_tree
 from service.git.fork_point import fork_point
 from service.git.repository import GitError, Repository
 from service.reports import coverage as report
-from service.reports.text import plural
+from service.words import plural, short
 
 NO_DIFF = "There is no diff, so no patch coverage: pass --diff FILE."
 
@@ -131,7 +131,7 @@ def _changes_since_base(
             raise
         return None, NO_DIFF
     patch = to_working_tree(repository, base, source_endings(head.files))
-    return diff.read(patch, "from git"), f"The patch is the working tree against {base[:7]}."
+    return diff.read(patch, "from git"), f"The patch is the working tree against {short(base)}."
 
 
 def _read(path: Path) -> Reading:

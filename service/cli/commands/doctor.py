@@ -11,11 +11,12 @@ from service.cli.main import FAILED, FINE
 from service.cli.progress import progress_bar
 from service.protocol.job import BUILTIN, JobSpec
 from service.reports import benchmarks
-from service.reports.text import one_line, plural
+from service.reports.text import one_line
 from service.runners import gpus
 from service.runners.local import prepared
 from service.runners.measure import measure
 from service.runners.scratch import empty_repository
+from service.words import plural
 
 SAMPLE = "array/reductions/reduce/"  # ten rows, some bound by launches and some by memory
 

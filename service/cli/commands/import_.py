@@ -7,7 +7,8 @@ from pathlib import Path
 from service.cli.main import FINE
 from service.cli.result_options import add_result_options
 from service.errors import LockstepError
-from service.reports.text import one_line, plural
+from service.reports.text import one_line
+from service.words import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

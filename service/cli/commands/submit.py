@@ -11,6 +11,7 @@ from service.cli.client import Client, Unreachable, add_server_options
 from service.cli.main import COULD_NOT_RUN, FAILED, FINE
 from service.errors import LockstepError
 from service.reports.text import one_line
+from service.words import short
 
 LOOK_SECONDS = 0.3
 PATIENCE_SECONDS = 600  # for a server that is restarting
@@ -56,8 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.no_wait:
         print(build["id"])
         return FINE
-    against = f" against {build['base'][:7]}" if build["base"] else ""
-    print(f"Build {build['id']}: {build['head'][:7]}{against}", file=sys.stderr)
+    against = f" against {short(build['base'])}" if build["base"] else ""
+    print(f"Build {build['id']}: {short(build['head'])}{against}", file=sys.stderr)
     print(f"Its logs are at {client.url}/builds/{build['id']}", file=sys.stderr)
     path = f"/api/builds/{build['id']}"
     _follow(client, path)

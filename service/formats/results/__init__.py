@@ -23,6 +23,7 @@ from service.formats.results import (
     own,
     pytest_benchmark,
 )
+from service.words import some
 
 MAX_BYTES = 256 * 2**20
 MAX_NAME = 2000
@@ -90,13 +91,13 @@ def settled(run: Run, *, unit: str | None = None, higher_is_better: bool | None 
     results = _unique([_settle(each, unit, higher_is_better) for each in run.results])
     measured = [each for each in results if each.outcome == "measured"]
     notes = list(run.notes)
-    if unitless := [each.name for each in measured if not each.unit]:
+    if unitless := [repr(each.name) for each in measured if not each.unit]:
         notes.append(
-            f"The file gives no unit for {_some(unitless)}. Pass --unit, or set `unit` in the job."
+            f"The file gives no unit for {some(unitless)}. Pass --unit, or set `unit` in the job."
         )
-    if undirected := [each.name for each in measured if each.higher_is_better is None]:
+    if undirected := [repr(each.name) for each in measured if each.higher_is_better is None]:
         notes.append(
-            f"The file does not say which direction is better for {_some(undirected)}. Pass "
+            f"The file does not say which direction is better for {some(undirected)}. Pass "
             "--higher-is-better or --lower-is-better, or set `higher_is_better` in the job."
         )
     return replace(run, results=results, notes=notes)
@@ -169,8 +170,3 @@ def _unique(results: list[Result]) -> list[Result]:
         taken.add(name)
         unique.append(replace(each, name=name))
     return unique
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(repr(name) for name in names[:3]) + more

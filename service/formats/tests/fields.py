@@ -4,6 +4,7 @@ import math
 import textwrap
 
 from service.errors import LockstepError
+from service.words import clipped
 
 MAX_TESTS = 1_000_000
 MAX_NAME = 1000
@@ -31,4 +32,4 @@ def size(text: str | None, scale: float = 1) -> int | None:
 
 def message(text: str) -> str:
     tidy = (textwrap.dedent(text[: 2 * MAX_MESSAGE]) if "\n" in text else text).strip()
-    return tidy if len(tidy) <= MAX_MESSAGE else tidy[: MAX_MESSAGE - 1] + "…"
+    return clipped(tidy, MAX_MESSAGE)

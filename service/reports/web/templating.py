@@ -7,8 +7,9 @@ import jinja2
 
 from service.analysis.report import FAILED, Standing
 from service.reports import benchmarks, coverage, figures, wording
-from service.reports.text import one_line, plural
+from service.reports.text import one_line
 from service.reports.web import graphics
+from service.words import plural, short, some
 
 # A tone is a colour and a symbol, and its word always stands beside it. Other words get "warn".
 TONES = {
@@ -43,6 +44,8 @@ def environment(*packages: str) -> jinja2.Environment:
         percentage=coverage.percentage,
         plural=plural,
         quantity=figures.quantity,
+        short=short,
+        some=some,
         text=one_line,
         tone=lambda word: TONES.get(word, "warn"),
         word=lambda word: CONCLUSIONS.get(word) or wording.ENDINGS.get(word, word),
