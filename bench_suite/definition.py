@@ -83,7 +83,7 @@ def parse_threshold(text: object) -> float:
     """'2%' as 0.02. A bare number is refused, since 2 and 0.02 could each mean it."""
     number, sign, rest = str(text).strip().partition("%")
     if sign and not rest and number.strip().replace(".", "", 1).isdecimal() and float(number) > 0:
-        return float(number) / 100
+        return float(f"{number.strip()}e-2")  # a division would turn 0.7% into 0.00699...
     raise ValueError(f'a threshold is a percentage above zero, such as "2%", not {text!r}')
 
 

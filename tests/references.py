@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic_core import PydanticUndefined
 
 from service.cli.main import build_parser, summaries
+from service.settings.base import LogSettings
 from service.settings.runner import HostSettings, RunnerSettings
 from service.settings.server import ServerSettings
 
@@ -58,11 +59,12 @@ def cli():
 
 def settings():
     lines = ["# Settings", "", "Each is an environment variable. An empty one counts as unset.", ""]
-    host = HostSettings.model_fields
+    host, log = HostSettings.model_fields, LogSettings.model_fields
     groups = {
-        "Server": ServerSettings.model_fields,
+        "Server": {k: v for k, v in ServerSettings.model_fields.items() if k not in log},
+        "Server and runners": log,
         "Runners, `bench`, `doctor` and `bisect`": host,
-        "Runners": {k: v for k, v in RunnerSettings.model_fields.items() if k not in host},
+        "Runners": {k: v for k, v in RunnerSettings.model_fields.items() if k not in host | log},
     }
     for title, fields in groups.items():
         lines += [f"## {title}", "", "| Variable | Default | Meaning |", "|---|---|---|"]

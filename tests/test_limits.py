@@ -33,7 +33,7 @@ ROWS = {
     "A secret": "cli.commands.secret:MAX_BYTES",
     "Result file": "formats.results:MAX_BYTES formats.results:MAX_BENCHMARKS",
     "A benchmark's name in a result file": "formats.results:MAX_NAME",
-    "A job's own benchmarks": "runners.survey:MAX_BENCHMARKS",
+    "A job's own benchmarks": "runners.survey:MAX_BENCHMARKS runners.survey:MAX_NAME",
     "A job's test reports": "formats.tests:MAX_BYTES formats.tests.fields:MAX_TESTS",
     "A test's name and message": "formats.tests.fields:MAX_NAME formats.tests.fields:MAX_MESSAGE",
     "Coverage report": "formats.coverage:MAX_BYTES analysis.coverage.lines:MAX_FILES"

@@ -28,7 +28,6 @@ from service.protocol.job import JobSpec
 from service.runners.local import prepared
 from service.runners.measure import measure
 from service.runners.pairing import METHODS
-from service.runners.progress import silent
 from service.runners.scratch import commit, empty_repository
 
 HARMLESS_RUNS, PEER_RUNS, PLANTED_RUNS = 10, 4, 1
@@ -59,7 +58,7 @@ class Experiments:
             spec = JobSpec(name="long", kind="benchmarks", benchmarks=["benchmarks"])
             with prepared(self.repository, spec, head=None, base=self.base, backend=None) as sides:
                 method = replace(METHODS[sides.backend], pairs=(LONG_RUN_PAIRS,), generations=99)
-                file.write_bytes(lockstep.write(measure(sides, silent, method)))
+                file.write_bytes(lockstep.write(measure(sides, lambda *_: None, method)))
 
     def bursts(self):
         self.bench("bursts", self.steps(), ["gpu", *["cpu"] * len(os.sched_getaffinity(0))])

@@ -40,7 +40,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class NextTrial:
     """Run the job again with these versions, and add the outcome to the trials."""
 
     pins: dict[str, str]
@@ -53,7 +53,7 @@ class _Untried(Exception):
 
 def step(
     green: Environment, red: Environment | None, trials: Sequence[Trial], can_pin: bool = True
-) -> Attempt | Finding:
+) -> NextTrial | Finding:
     """Replays the search over the outcomes so far, so its caller keeps no other state.
 
     `can_pin` is false where the packages are not Python's. `red` is None where set-up failed.
@@ -80,12 +80,12 @@ def step(
             return Finding("flaky", moved)
         needed, minimal = search.fewest()
     except _Untried as untried:
-        return Attempt(untried.pins)
+        return NextTrial(untried.pins)
     guilty = [each for each in packages if each.name in needed]
     return Finding("packages", moved, guilty, {n: green.packages[n] for n in needed}, minimal)
 
 
-def _step_blind(green: Environment, trials: Sequence[Trial]) -> Attempt | Finding:
+def _step_blind(green: Environment, trials: Sequence[Trial]) -> NextTrial | Finding:
     """Any package may have moved, so all are pinned, and those released are left to resolve."""
     search = _Search(green.packages, {}, sorted(green.packages), trials)
     try:
@@ -95,7 +95,7 @@ def _step_blind(green: Environment, trials: Sequence[Trial]) -> Attempt | Findin
             return Finding("flaky", [])
         needed, minimal = search.fewest()
     except _Untried as untried:
-        return Attempt(untried.pins)
+        return NextTrial(untried.pins)
     pins = {name: green.packages[name] for name in needed}
     guilty = [Difference(name, version, LATEST) for name, version in pins.items()]
     return Finding("packages", guilty, guilty, pins, minimal)

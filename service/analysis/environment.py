@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+MACHINE = ("backend", "device", "driver")  # times from two that differ in one are not comparable
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -24,7 +26,7 @@ def differences(previous: Environment, current: Environment) -> list[Difference]
     """The machine's differences first, then the packages' by name."""
     machine = [
         Difference(name, getattr(previous, name) or None, getattr(current, name) or None)
-        for name in ("backend", "device", "driver", "toolkit", "interpreter")
+        for name in (*MACHINE, "toolkit", "interpreter")
     ]
     packages = [
         Difference(name, previous.packages.get(name), current.packages.get(name))
@@ -35,7 +37,4 @@ def differences(previous: Environment, current: Environment) -> list[Difference]
 
 def comparable(previous: Environment, current: Environment) -> bool:
     """Whether times from the two may be judged against each other."""
-    return all(
-        getattr(previous, name) == getattr(current, name)
-        for name in ("backend", "device", "driver")
-    )
+    return all(getattr(previous, name) == getattr(current, name) for name in MACHINE)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from service.analysis import matching
 from service.analysis.comparison import Z_95, Comparison, Row, Verdict
-from service.analysis.environment import Difference, Environment, differences
+from service.analysis.environment import MACHINE, Difference, Environment, differences
 from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.results import Result, Run
 
@@ -58,7 +58,7 @@ def known_differences(previous: Environment, current: Environment) -> list[Diffe
 
 def not_comparable(differing: list[Difference]) -> str:
     """Why the times may not be judged against each other. Empty if they may."""
-    machine = [each for each in differing if each.name in ("backend", "device", "driver")]
+    machine = [each for each in differing if each.name in MACHINE]
     named = "; ".join(f"{each.name} {each.previous} and {each.current}" for each in machine)
     return named and f"The runs are from different machines ({named}): not comparable."
 

@@ -13,12 +13,13 @@ from service.api.rates import spend
 from service.builds import attempts, signing_in
 from service.builds.context import Context
 from service.store import repositories, tokens
+from service.store.alerts import Alert, Bisection
 from service.store.builds import Attempt, Build, Job
 from service.store.columns import MAX_ID
 from service.store.repositories import NotFound, Repo
 from service.store.tokens import Scope, Token
 
-Owned = TypeVar("Owned", Build, Job)
+Owned = TypeVar("Owned", Alert, Bisection, Build, Job)
 
 COOKIE = "lockstep_session"
 PAGE_HEADER = "x-lockstep-page"
@@ -91,6 +92,10 @@ class Caller:
         return ~Repo.private | (Repo.id == held_to) if held_to else true()
 
 
+def own_address(context: Context, request: Request) -> str:
+    return context.settings.public_url or str(request.base_url).rstrip("/")
+
+
 def require_own_page(request: Request) -> None:
     """No other site can add a header to a request, as this server grants no CORS preflight."""
     site = request.headers.get("sec-fetch-site", "same-origin")
@@ -138,13 +143,24 @@ def _repo(context: Server, who: Who, owner: str, name: str) -> Repo:
     return repo_for(context, who, f"{owner}/{name}")
 
 
+def unseen(noun: str, row_id: int) -> NotFound:
+    return NotFound(f"there is no {noun} {row_id}, or it needs a token that may read it")
+
+
 def _seen(context: Server, who: Who, table: type[Owned], row_id: int) -> Owned:
     with context.database.read() as session:
         row = session.get(table, row_id)
         if row and who.sees(session.get_one(Repo, row.repository_id)):
             return row
-    noun = table.__name__.lower()
-    raise NotFound(f"there is no {noun} {row_id}, or it needs a token that may read it")
+    raise unseen(table.__name__.lower(), row_id)
+
+
+def _alert(context: Server, who: Who, alert_id: Id) -> Alert:
+    return _seen(context, who, Alert, alert_id)
+
+
+def _bisection(context: Server, who: Who, bisection_id: Id) -> Bisection:
+    return _seen(context, who, Bisection, bisection_id)
 
 
 def _build(context: Server, who: Who, build_id: Id) -> Build:
@@ -171,6 +187,8 @@ def _live_attempt(attempt: Annotated[Attempt, Depends(_attempt)]) -> Attempt:
 
 
 SeenRepo = Annotated[Repo, Depends(_repo)]
+SeenAlert = Annotated[Alert, Depends(_alert)]
+SeenBisection = Annotated[Bisection, Depends(_bisection)]
 SeenBuild = Annotated[Build, Depends(_build)]
 SeenJob = Annotated[Job, Depends(_job)]
 OwnAttempt = Annotated[Attempt, Depends(_attempt)]

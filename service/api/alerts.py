@@ -10,15 +10,14 @@ from sqlalchemy.orm import Session
 
 from service.analysis.bisection import Finding, Probe
 from service.api import bodies
-from service.api.access import Id, SeenRepo, Server, Who, repo_for
-from service.api.builds import Text, View
+from service.api.access import SeenAlert, SeenBisection, SeenRepo, Server, Who, repo_for
 from service.api.paging import Page, Paged
+from service.api.shapes import Name, View
 from service.builds.context import Context
 from service.builds.history import alerting, bisecting
 from service.reports.alerts import Shift, summary
 from service.store import alerts
 from service.store.alerts import Alert, Bisection
-from service.store.repositories import NotFound, Repo
 from service.store.tokens import Scope
 
 router = APIRouter(prefix="/api", tags=["history"])
@@ -47,9 +46,9 @@ class BisectionView(View):
 
 
 class Bisecting(BaseModel, extra="forbid"):
-    good: Text
-    bad: Text | None = Field(None, description="Default: the main branch")
-    job: Text | None = Field(None, description="Default: the first that measures")
+    good: Name
+    bad: Name | None = Field(None, description="Default: the main branch")
+    job: Name | None = Field(None, description="Default: the first that measures")
     keyword: str = Field("", max_length=2000, description="Only benchmarks whose name holds it")
 
 
@@ -67,21 +66,16 @@ def list_alerts(
 
 
 @router.get("/alerts/{alert_id}")
-def get_alert(context: Server, who: Who, alert_id: Id) -> AlertView:
+def get_alert(context: Server, alert: SeenAlert) -> AlertView:
     with context.database.read() as session:
-        found = select(Alert).join(Repo).where(Alert.id == alert_id, who.visible)
-        if alert := session.scalar(found):
-            return _view(context, session, alert)
-    raise NotFound(f"there is no alert {alert_id}, or it needs a token that may read it")
+        return _view(context, session, alert)
 
 
 @router.post("/alerts/{alert_id}/dismiss", status_code=204)
-def dismiss(context: Server, who: Who, alert_id: Id) -> None:
-    get_alert(context, who, alert_id)
+def dismiss(context: Server, who: Who, alert: SeenAlert) -> None:
+    by = who.require(Scope.WRITE, context.repo(alert.repository_id)).name
     with context.database.write() as session:
-        repo = session.get_one(Repo, session.get_one(Alert, alert_id).repository_id)
-        by = who.require(Scope.WRITE, repo).name
-        session.execute(update(Alert).filter_by(id=alert_id).values(dismissed_by=by))
+        session.execute(update(Alert).filter_by(id=alert.id).values(dismissed_by=by))
 
 
 @router.post(
@@ -108,12 +102,8 @@ def list_bisections(context: Server, repo: SeenRepo, window: Paged) -> Page[Bise
 
 
 @router.get("/bisections/{bisection_id}")
-def get_bisection(context: Server, who: Who, bisection_id: Id) -> BisectionView:
-    with context.database.read() as session:
-        found = select(Bisection).join(Repo).where(Bisection.id == bisection_id, who.visible)
-        if search := session.scalar(found):
-            return BisectionView.model_validate(search)
-    raise NotFound(f"there is no bisection {bisection_id}, or it needs a token that may read it")
+def get_bisection(search: SeenBisection) -> BisectionView:
+    return BisectionView.model_validate(search)
 
 
 def _view(context: Context, session: Session, alert: Alert) -> AlertView:

@@ -22,9 +22,9 @@ from service.api.rates import Rates
 from service.api.waiting import WaitingRoom
 from service.builds import retention, watching
 from service.builds.attempts import Stale, TooLarge
+from service.builds.background import Background
 from service.builds.context import Context
 from service.builds.handlers import HANDLERS
-from service.builds.worker import Worker
 from service.errors import LockstepError
 from service.github.errors import BadSignature, GitHubError
 from service.store.database import Unavailable
@@ -56,17 +56,17 @@ def create(context: Context) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         watching.begin(context)
         retention.begin(context)
-        worker = Worker(context, HANDLERS)
-        worker.start()
+        background = Background(context, HANDLERS)
+        background.start()
         matching = asyncio.create_task(room.run())
         app.state.is_alive = lambda: (
-            not matching.done() and all(loop.is_alive() for loop in worker.loops)
+            not matching.done() and all(loop.is_alive() for loop in background.loops)
         )
         try:
             yield
         finally:
             matching.cancel()
-            await asyncio.to_thread(worker.stop)
+            await asyncio.to_thread(background.stop)
 
     # The stock documentation pages load their scripts from another site.
     app = FastAPI(

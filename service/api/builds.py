@@ -1,17 +1,18 @@
 """Repositories and their builds."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from service.analysis.report import Conclusion
 from service.api import bodies
 from service.api.access import SeenBuild, SeenRepo, Server, Who, repo_for
 from service.api.paging import Page, Paged
+from service.api.shapes import Name, OptionalNumber, View
 from service.builds import actions, reporting, schedules, submitting
 from service.builds.context import Context
 from service.errors import LockstepError
@@ -19,17 +20,10 @@ from service.git.repository import COMMIT
 from service.reports.build import as_json
 from service.reports.comment import comment
 from service.store.builds import Build, BuildState, Trigger
-from service.store.columns import MAX_ID
 from service.store.repositories import Repo
 from service.store.tokens import Scope
 
 router = APIRouter(prefix="/api", tags=["builds"])
-
-Text = Annotated[str, Field(min_length=1, max_length=500)]
-
-
-class View(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
 
 
 class RepoView(View):
@@ -60,18 +54,18 @@ class BuildView(View):
 
 
 class Submission(BaseModel, extra="forbid"):
-    ref: Text | None = Field(None, description="Branch, tag, commit or pull/N/head. Default: main")
-    base: Text | None = Field(None, description="The ref whose merge-base it is compared with")
-    jobs: list[Text] = Field([], description="Only these, by name or label")
-    schedule: Text | None = Field(None, description="In place of the rest: a schedule to run now")
+    ref: Name | None = Field(None, description="Branch, tag, commit or pull/N/head. Default: main")
+    base: Name | None = Field(None, description="The ref whose merge-base it is compared with")
+    jobs: list[Name] = Field([], description="Only these, by name or label")
+    schedule: Name | None = Field(None, description="In place of the rest: a schedule to run now")
 
 
 class Rerun(BaseModel, extra="forbid"):
-    job: Text | None = Field(None, description="By name or label. Default: all")
+    job: Name | None = Field(None, description="By name or label. Default: all")
 
 
 class Approving(BaseModel, extra="forbid"):
-    commit: str = Field(pattern=f"^({COMMIT.pattern})$", description="Its whole SHA")
+    commit: str = Field(pattern=COMMIT.pattern, description="Its whole SHA")
 
 
 class Accepting(BaseModel, extra="forbid"):
@@ -99,7 +93,7 @@ def list_builds(
     window: Paged,
     head: str | None = None,
     branch: str | None = None,
-    pull_request: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
+    pull_request: OptionalNumber = None,
 ) -> Page[BuildView]:
     filters = {"head": head, "branch": branch, "pull_request": pull_request}
     given = {column: value for column, value in filters.items() if value}

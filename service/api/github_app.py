@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from service.api import bodies
-from service.api.access import Caller, Server, Throttled
+from service.api.access import Caller, Server, Throttled, own_address
 from service.builds.context import APP, Context
 from service.errors import LockstepError
 from service.github import manifest
@@ -33,8 +33,7 @@ async def begin(context: Server, request: Request) -> Response:
     """The token is typed into the form, so another site cannot make this request for anyone."""
     body = await bodies.read(request, bodies.MAX_MESSAGE)
     fields = dict(parse_qsl(body.decode(errors="replace")))
-    address = context.settings.public_url or str(request.base_url).rstrip("/")
-    form = await run_in_threadpool(_form, context, address, fields)
+    form = await run_in_threadpool(_form, context, own_address(context, request), fields)
     return HTMLResponse(render("github_app.html", form=form), headers=HEADERS)
 
 

@@ -8,23 +8,23 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from service.analysis.environment import Difference
 from service.analysis.steps import Cause
-from service.api.access import Id, SeenRepo, Server, Who
-from service.api.builds import View
-from service.api.paging import Page, Paged
+from service.api.access import Id, SeenRepo, Server, Who, unseen
+from service.api.paging import Page, Paged, path_before
+from service.api.shapes import OptionalText, View
 from service.builds.history import charting, comparing
 from service.reports.output import as_json
 from service.store import points
 from service.store.columns import MAX_ID
 from service.store.history import Series, Track
-from service.store.repositories import NotFound, Repo
+from service.store.repositories import Repo
 
 router = APIRouter(prefix="/api", tags=["history"])
 
 MOST_POINTS = 20_000
-Text = Annotated[str | None, Query(max_length=2000)]
 
 
 class SeriesView(BaseModel):
@@ -92,10 +92,10 @@ def list_series(
     context: Server,
     repo: SeenRepo,
     window: Paged,
-    job: Text = None,
-    device: Text = None,
-    benchmark: Text = None,
-    search: Annotated[Text, Query(description="Only names that hold it")] = None,
+    job: OptionalText = None,
+    device: OptionalText = None,
+    benchmark: OptionalText = None,
+    search: Annotated[OptionalText, Query(description="Only names that hold it")] = None,
 ) -> Page[SeriesView]:
     with context.database.read() as session:
         tracks = {
@@ -117,16 +117,9 @@ def get_series(
     before: Annotated[int | None, Query(ge=1, le=MAX_ID, description="From `next`")] = None,
 ) -> Response:
     with context.database.read() as session:
-        found = select(Series, Track, Repo).select_from(Series).join(Track).join(Repo)
-        row = session.execute(found.where(Series.id == series_id, who.visible)).first()
-        if row is None:
-            raise NotFound(f"there is no series {series_id}, or it needs a token that may read it")
-        series, track, _ = row
+        series, track, _ = seen_series(session, who, series_id)
         chart = charting.chart(session, series, limit, before)
-    one, following = chart.points, None
-    if chart.earlier:
-        url = request.url.include_query_params(before=chart.earlier)
-        following = f"{url.path}?{url.query}"
+    one = chart.points
     columns = {
         "position": one.positions,
         "committed_at": one.times.astype(np.int64),
@@ -146,7 +139,7 @@ def get_series(
         environment_changes={
             one.commits[i]: moved for i, moved in chart.environment_changes.items()
         },
-        next=following,
+        next=path_before(request, chart.earlier) if chart.earlier else None,
     )
 
 
@@ -156,8 +149,8 @@ def compare(
     repo: SeenRepo,
     base: Annotated[str, Query(max_length=200, description="A SHA, its start, or a release")],
     head: Annotated[str, Query(max_length=200)],
-    job: Annotated[Text, Query(description="Needed where several measured both")] = None,
-    device: Text = None,
+    job: Annotated[OptionalText, Query(description="Needed where several measured both")] = None,
+    device: OptionalText = None,
 ) -> Response:
     """Two measured commits of the main branch, as `lockstep compare --format json` prints."""
     return _json(**as_json(comparing.compare(context, repo, base, head, job, device)))
@@ -168,7 +161,7 @@ def export(
     context: Server,
     repo: SeenRepo,
     format: Literal["csv", "json"] = "csv",
-    job: Text = None,
+    job: OptionalText = None,
     samples: Annotated[bool, Query(description="Every build's samples instead")] = False,
 ) -> Response:
     """Every result of the main branch, as `lockstep export` writes."""
@@ -179,6 +172,13 @@ def export(
         media_type="text/csv" if format == "csv" else "application/json",
         headers={"Content-Disposition": f"attachment; filename=history.{format}"},
     )
+
+
+def seen_series(session: Session, who: Who, series_id: int) -> tuple[Series, Track, Repo]:
+    found = select(Series, Track, Repo).select_from(Series).join(Track).join(Repo)
+    if row := session.execute(found.where(Series.id == series_id, who.visible)).first():
+        return row
+    raise unseen("series", series_id)
 
 
 def _json(**document: object) -> Response:

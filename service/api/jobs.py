@@ -13,13 +13,12 @@ from service.analysis.measurement import Measurement
 from service.analysis.report import State
 from service.analysis.tests import Case
 from service.api.access import Id, SeenBuild, SeenJob, Server
-from service.api.builds import View
 from service.api.paging import Page, Paged
+from service.api.shapes import OptionalNumber, View
 from service.builds import cases
 from service.protocol.runner import MAX_LOG_BYTES
 from service.store import files
 from service.store.builds import Attempt, Job, Role, StoredMeasurement
-from service.store.columns import MAX_ID
 from service.store.files import File
 from service.store.repositories import NotFound
 
@@ -92,7 +91,7 @@ def get_log(
     context: Server,
     job: SeenJob,
     offset: Annotated[int, Query(ge=-MAX_LOG_BYTES, le=MAX_LOG_BYTES)] = 0,
-    attempt: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
+    attempt: OptionalNumber = None,
 ) -> Response:
     """Up to 1 MiB from `offset`, which counts from the end if it is negative.
 

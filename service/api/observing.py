@@ -8,7 +8,7 @@ import time
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api import logs
+from service import logs
 from service.api.metrics import Metrics
 
 # Asked for every few seconds, so logged at the debug level unless they fail.

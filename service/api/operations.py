@@ -8,8 +8,8 @@ from prometheus_client import generate_latest
 from sqlalchemy import select
 
 from service.api.access import Server, Who
-from service.api.builds import View
 from service.api.paging import Page, Paged
+from service.api.shapes import View
 from service.protocol.runner import LeaseRequest
 from service.store import queue
 from service.store.deliveries import Delivery

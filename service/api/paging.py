@@ -19,6 +19,11 @@ class Page(BaseModel, Generic[Item]):
     next: str | None  # the path of the following page
 
 
+def path_before(request: Request, id: int) -> str:
+    url = request.url.include_query_params(before=id)
+    return f"{url.path}?{url.query}"
+
+
 @dataclass
 class Window:
     request: Request
@@ -36,8 +41,7 @@ class Window:
         found = session.scalars(rows.order_by(id.desc()).limit(self.limit + 1)).all()
         shown, following = found[: self.limit], None
         if len(found) > self.limit:
-            url = self.request.url.include_query_params(before=getattr(shown[-1], id.key))
-            following = f"{url.path}?{url.query}"
+            following = path_before(self.request, getattr(shown[-1], id.key))
         return Page(items=list(map(show, shown)), next=following)
 
 

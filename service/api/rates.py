@@ -18,9 +18,7 @@ MOST_CALLERS = 10_000  # past it, the one that has been quiet longest is forgott
 class Rates:
     def __init__(self, per_minute: int) -> None:
         self.per_minute = per_minute
-        self._left: OrderedDict[str, tuple[float, float]] = (
-            OrderedDict()
-        )  # requests, and as of when
+        self._left = OrderedDict[str, tuple[float, float]]()  # requests, and as of when
         self._lock = threading.Lock()
 
     def take(self, caller: str, now: float) -> float:

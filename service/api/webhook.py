@@ -87,7 +87,7 @@ def _store(context: Context, batch: list[Arrival]) -> dict[Arrival, Outcome]:
             outcomes[arrival] = error
             continue
         event = next(iter(delivery.events), None)
-        if event and not isinstance(event, events.Installation) and event.repository:
+        if event and event.repository:
             by_repository[event.repository.lower()][arrival] = delivery
     if by_repository:
         with context.database.write() as session:

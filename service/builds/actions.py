@@ -12,9 +12,8 @@ from service.builds.rules import Rules
 from service.errors import LockstepError
 from service.github.events import Companion
 from service.pipeline.values import suggestion
-from service.store import repositories
 from service.store.builds import Build, Job, Role, Trigger, jobs, lock
-from service.store.database import insert
+from service.store.database import insert, locked
 from service.store.repositories import Approval, Repo
 from service.words import short
 
@@ -23,7 +22,7 @@ def approve(context: Context, repo: Repo, commit: str, by: str) -> None:
     """Lets this one commit run, still as untrusted."""
     with context.database.write() as session:
         # With the planner's lock, a build is either found here or finds the approval.
-        repositories.lock(session, repo.id)
+        locked(session, Repo, repo.id)
         approval = insert(session, Approval).values(repository_id=repo.id, commit=commit, by=by)
         session.execute(approval.on_conflict_do_nothing())
         held = select(Job.build_id).filter_by(
@@ -105,7 +104,7 @@ def _check_current(build: Build) -> None:
 
 def _choose(pipeline: list[Job], name: str | None, companion: Companion | None) -> list[Job]:
     if name:
-        chosen = [j for j in pipeline if name.lower() in (j.label.lower(), j.spec.name.lower())]
+        chosen = [job for job in pipeline if job.spec.answers_to(name)]
         if not chosen:
             names = dict.fromkeys(job.spec.name for job in pipeline)
             raise LockstepError(f"no job is named {name!r}; {suggestion(name, names)}")

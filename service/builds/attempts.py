@@ -15,6 +15,7 @@ from service.protocol.runner import JobResult
 from service.store import files, queue, tokens
 from service.store.builds import Attempt, Build, Job, StoredMeasurement, lock
 from service.store.columns import Table
+from service.store.database import locked
 from service.store.files import File
 
 MAX_FILES = 10_000
@@ -41,7 +42,7 @@ def find(session: Session, token: str) -> Attempt | None:
 
 def hold(session: Session, attempt_id: int) -> Attempt:
     """The attempt, locked, if it still has its lease."""
-    attempt = session.get_one(Attempt, attempt_id, with_for_update={"key_share": True})
+    attempt = locked(session, Attempt, attempt_id)
     if attempt.expires_at is None:
         raise Stale
     return attempt
@@ -128,8 +129,8 @@ def expire(context: Context, attempt: Attempt) -> None:
 def _lock_all(session: Session, build_id: int, attempt: Attempt) -> tuple[Build, Job, Attempt]:
     return (
         lock(session, build_id),
-        session.get_one(Job, attempt.job_id, with_for_update={"key_share": True}),
-        session.get_one(Attempt, attempt.id, with_for_update={"key_share": True}),
+        locked(session, Job, attempt.job_id),
+        locked(session, Attempt, attempt.id),
     )
 
 

@@ -9,7 +9,7 @@ from service.builds.rules import Rules
 from service.errors import LockstepError
 from service.github.client import GitHub
 from service.github.errors import Unavailable
-from service.github.events import PullRequest
+from service.github.events import PullRequest, pull_ref
 from service.github.payloads import REPOSITORY_NAME
 from service.protocol.runner import Source
 from service.store import repositories
@@ -29,7 +29,7 @@ def resolve(context: Context, key: str) -> None:
     try:
         other = admitted(context, job, name)
         if companion:
-            mirror = context.fetch(other, f"refs/pull/{companion.number}/head")
+            mirror = context.fetch(other, pull_ref(companion.number))
             pull = _pull_request(context, other, companion.number)
             commit = mirror.resolve(pull.head_sha)
             foreign = pull.fork or name.lower() != named.repository.lower()

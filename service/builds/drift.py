@@ -19,7 +19,7 @@ def search(session: Session, build: Build, job: Job, current: list[Job]) -> None
     if job.baseline_id is None:
         green = session.scalar(runs(build, job.commit, job.label).where(Job.state == "passed"))
         job.baseline_id = green.id if green else None
-    if isinstance(step := next_step(session, job, current), drift.Attempt):
+    if isinstance(step := next_step(session, job, current), drift.NextTrial):
         session.add(
             Job(
                 build_id=build.id,
@@ -45,7 +45,7 @@ def environments(session: Session, job: Job) -> tuple[Environment, Environment]:
 
 def next_step(
     session: Session, job: Job, current: list[Job]
-) -> drift.Attempt | drift.Finding | None:
+) -> drift.NextTrial | drift.Finding | None:
     """None while a trial runs, or if the job has never passed on its commit."""
     trials = [each for each in current if each.role == Role.DRIFT and each.label == job.label]
     if job.baseline_id is None or not all(trial.finished for trial in trials):

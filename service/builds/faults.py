@@ -8,12 +8,12 @@ from service.github.errors import Unavailable
 
 LONGEST_PAUSE = 300
 
-log = logging.getLogger("lockstep")
+logger = logging.getLogger(__name__)
 
 
 def log_fault(doing: str, error: Exception) -> None:
     expected = isinstance(error, LockstepError)
-    log.warning("%s failed: %s", doing, error, exc_info=None if expected else error)
+    logger.warning("%s failed: %s", doing, error, exc_info=None if expected else error)
 
 
 def pause_after(error: Exception, earlier_failures: int) -> float:

@@ -1,8 +1,8 @@
 """Each kind of task, and the function that does it."""
 
 from service.builds import downstream, inbox, publishing, pushes, retention, schedules, watching
+from service.builds.background import Handler
 from service.builds.history import alerting, bisecting, examining, recording
-from service.builds.worker import Handler
 
 HANDLERS: dict[str, Handler] = {
     "alert": alerting.tell,

@@ -14,8 +14,8 @@ from service.pipeline import config, triggers
 from service.pipeline.config import Config, ConfigError
 from service.pipeline.plan import plan
 from service.reports.text import one_line
-from service.store import repositories
 from service.store.builds import Build, BuildState, Job, Trigger, lock
+from service.store.database import locked
 from service.store.repositories import Repo
 from service.words import short
 
@@ -47,7 +47,7 @@ def start(
         planned, build.error = [], str(error)
 
     with context.database.write() as session:
-        repositories.lock(session, repo.id)  # one planner at a time
+        locked(session, Repo, repo.id)  # one planner at a time
         if existing := _with_key(session, repo, build.key):
             return existing
         for older in _superseded(session, build):
@@ -169,5 +169,5 @@ def _superseded(session: Session, build: Build) -> list[Build]:
         older = older.filter_by(branch=build.branch)
     else:
         return []
-    locked = [lock(session, each) for each in session.scalars(older.order_by(Build.id)).all()]
-    return [each for each in locked if each.state == BuildState.OPEN]
+    held = [lock(session, each) for each in session.scalars(older.order_by(Build.id)).all()]
+    return [each for each in held if each.state == BuildState.OPEN]

@@ -6,10 +6,20 @@ from collections.abc import Collection
 
 from service.builds import actions, planning
 from service.builds.context import Context, in_own_history
+from service.git.mirror import Mirror
+from service.github.events import pull_ref
 from service.store.builds import Build, Trigger
 from service.store.repositories import Repo
 
 PULL_REF = re.compile(r"(?:refs/)?pull/([1-9][0-9]{0,8})/head")
+
+
+def fetch_ref(context: Context, repo: Repo, ref: str) -> tuple[Mirror, str, int | None]:
+    """The mirror, the ref as it is named there, and the pull request whose head it is."""
+    if not (pull := PULL_REF.fullmatch(ref)):
+        return context.fetch(repo), ref, None
+    number = int(pull[1])
+    return context.fetch(repo, pull_ref(number)), pull_ref(number), number
 
 
 def submit(
@@ -21,16 +31,14 @@ def submit(
     requested: Collection[str] = (),
 ) -> Build:
     """A commit of the main branch is compared with its parent; any other as a pull request is."""
-    pull = PULL_REF.fullmatch(ref or "")
-    ref = f"refs/pull/{pull[1]}/head" if pull else ref or repo.main_branch
-    mirror = context.fetch(repo, *([ref] if pull else []))
+    mirror, ref, pull = fetch_ref(context, repo, ref or repo.main_branch)
     branch = mirror.find(f"refs/heads/{ref}")  # git would prefer a tag of the same name
     head, main = branch or mirror.resolve(ref), mirror.find(repo.main_ref)
     build = Build(
         key=f"manual/{uuid.uuid4().hex}",
         trigger=Trigger.MANUAL,
         branch=ref if branch else "",
-        pull_request=int(pull[1]) if pull else None,
+        pull_request=pull,
         head=head,
         actor=by,
         trusted=in_own_history(mirror, head),

@@ -17,12 +17,14 @@ from service.builds.uploaded import JOINABLE, replaces_default
 from service.errors import LockstepError
 from service.formats import results, tests
 from service.formats.detect import kind_of
+from service.github.events import pull_ref
 from service.protocol.job import JobSpec
 from service.protocol.upload import UploadRequest
 from service.reports.text import one_line
 from service.store.builds import Build, BuildState, Job, Role, Trigger, jobs, lock
 from service.store.cases import StoredCases
 from service.store.coverage import JobCoverage
+from service.store.database import locked
 from service.store.history import Entry
 from service.store.mainline import MainCommit
 from service.store.repositories import Repo
@@ -175,8 +177,8 @@ def _build_for(
         build.trusted = build.on_main = True
         return build, place, build.base
 
-    pull_ref = [f"refs/pull/{asked.pull_request}/head"] if asked.pull_request else []
-    mirror = context.fetch(repo, *pull_ref)
+    pull_refs = [pull_ref(asked.pull_request)] if asked.pull_request else []
+    mirror = context.fetch(repo, *pull_refs)
     line.follow(context, repo, mirror)
     if not mirror.find(asked.commit):
         raise LockstepError(
@@ -184,7 +186,7 @@ def _build_for(
             "give its number and its own head, not a merge that the CI made"
         )
     build.key = f"upload/{asked.pull_request or 'branch'}/{asked.commit}"
-    build.subject = one_line(mirror.message(build.head).partition("\n")[0])
+    build.subject = one_line(mirror.subject(build.head))
     build.trusted = in_own_history(mirror, build.head)
     build.target = asked.target or repo.main_branch
     if (target := mirror.find(f"refs/heads/{build.target}")) is None:
@@ -192,7 +194,7 @@ def _build_for(
     planning.compare_with(mirror, build, target)
     if build.base == build.head:
         build.base = mirror.first_parent(build.head)
-    if pull_ref and mirror.find(pull_ref[0]) not in (None, build.head):
+    if pull_refs and mirror.find(pull_refs[0]) not in (None, build.head):
         build.trigger = Trigger.MANUAL  # which is never published over the newer push's report
         build.note = "The pull request has a newer commit."
     keep(mirror, build.head, build.base)
@@ -215,9 +217,7 @@ def _default_jobs(context: Context, repo: Repo, build: Build, results: bool) -> 
 
 def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
     """A commit has one report, so an upload joins the build that a webhook began, if any."""
-    session.execute(
-        select(Repo.id).filter_by(id=wanted.repository_id).with_for_update(key_share=True)
-    )
+    locked(session, Repo, wanted.repository_id)
     same = select(Build.id).filter_by(
         repository_id=wanted.repository_id,
         head=wanted.head,

@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from service.errors import LockstepError
+from service.protocol.http import DEFAULT_URL, Unreachable, is_passing
 
 if TYPE_CHECKING:
     import httpx
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT = 600  # a first fetch of a large repository may come before the answer
-
-
-class Unreachable(LockstepError):
-    """Worth trying again."""
 
 
 def add_server_options(parser: argparse.ArgumentParser) -> None:
@@ -49,8 +45,7 @@ class Client:
             return response
         ours = response.headers.get("content-type") == "application/json"
         problem = response.json().get("detail") if ours else None
-        passing = response.is_server_error or response.status_code in (408, 429)
-        kind = Unreachable if passing else LockstepError
+        kind = Unreachable if is_passing(response.status_code) else LockstepError
         raise kind(problem or f"{self.url} answered {response.status_code}")
 
     def items(self, path: str | None) -> Iterator[Any]:

@@ -18,7 +18,7 @@ def chosen_job(repository: Repository, name: str | None, paths: list[str]) -> Jo
     jobs = config.measuring_jobs(loaded)
     labels = ", ".join(repr(job.label) for job in jobs)
     if name:
-        jobs = [job for job in jobs if name.casefold() in (job.name.lower(), job.label.casefold())]
+        jobs = [job for job in jobs if job.answers_to(name)]
         if not jobs:
             raise LockstepError(f"no job that measures is named {name!r}; choose from {labels}")
     elif not jobs:

@@ -28,7 +28,7 @@ def read_file(path: Path, limit: int) -> bytes:
 
 def check_size(data: bytes, limit: int) -> None:
     if len(data) > limit:
-        raise LockstepError(f"it is larger than the limit of {limit >> 20} MiB")
+        raise LockstepError(f"it is over the limit of {limit >> 20} MiB")
 
 
 def check_json(data: bytes) -> None:

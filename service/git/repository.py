@@ -10,7 +10,7 @@ from pathlib import Path
 from service.errors import LockstepError
 
 MAX_READ_BYTES = 16 * 2**20  # a commit of a few kilobytes can hold a file of gigabytes
-COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+COMMIT = re.compile(r"^(?:[0-9a-f]{40}|[0-9a-f]{64})$")
 # A hook that runs Lockstep sets these for its own repository.
 LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -88,6 +88,9 @@ class Repository:
 
     def message(self, ref: str) -> str:
         return self.text("log", "-1", "--no-show-signature", "--format=%B", self.resolve(ref), "--")
+
+    def subject(self, ref: str) -> str:
+        return self.message(ref).partition("\n")[0]
 
     def files(self, ref: str) -> list[str]:
         return _paths(self.run("ls-tree", "-r", "-z", "--name-only", self.resolve(ref)))

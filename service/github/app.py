@@ -36,7 +36,7 @@ class Granted(BaseModel):
     expires_at: AwareDatetime
 
 
-class Attempt(BaseModel):
+class Sent(BaseModel):
     id: int
     guid: str
     delivered_at: AwareDatetime
@@ -116,7 +116,7 @@ class App:
 
     def redeliver_missed(self, since: datetime) -> int:
         """Asks again, oldest first, for the deliveries that this server never acknowledged."""
-        newest_first = self.rest.items(Attempt, "/app/hook/deliveries")
+        newest_first = self.rest.items(Sent, "/app/hook/deliveries")
         attempts = list(takewhile(lambda attempt: attempt.delivered_at >= since, newest_first))
         arrived = {attempt.guid for attempt in attempts if attempt.status_code in FINAL}
         tries = Counter(attempt.guid for attempt in attempts)

@@ -8,6 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 MERGE_QUEUE = "refs/heads/gh-readonly-queue/"  # its refs come as MergeGroup, never as Push
 
 
+def pull_ref(number: int) -> str:
+    """A pull request's head in the base repository, where it outlives a fork."""
+    return f"refs/pull/{number}/head"
+
+
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -28,8 +33,7 @@ class PullRequest(Value):
 
     @property
     def ref(self) -> str:
-        """The head in the base repository, where it outlives a fork."""
-        return f"refs/pull/{self.number}/head"
+        return pull_ref(self.number)
 
 
 class Push(Value):
@@ -104,22 +108,15 @@ class MergeGroup(Value):
     base_sha: str
 
 
-class Installation(Value):
-    """The App gained or lost repositories. That alone never adds one to Lockstep."""
-
-    kind: Literal["installation"] = "installation"
-    action: str
-    added: list[str]
-    removed: list[str]
-
-
 class Ping(Value):
+    """Nothing follows from it, but its answer tells whoever made the hook that it works."""
+
     kind: Literal["ping"] = "ping"
     repository: str | None  # None: an App's or an organisation's hook
 
 
 Event = Annotated[
-    Push | PullRequestChanged | Command | Rerun | MergeGroup | Installation | Ping,
+    Push | PullRequestChanged | Command | Rerun | MergeGroup | Ping,
     Field(discriminator="kind"),
 ]
 

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
 
+from service.git.repository import COMMIT
 from service.github.events import PullRequest
 
 REPOSITORY_NAME = r"[A-Za-z0-9_-]+/\.{0,2}[A-Za-z0-9_-][A-Za-z0-9_.-]*"
 
-Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+Sha = Annotated[str, Field(pattern=COMMIT.pattern)]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x20\x7f]+$")]  # of a ref or an account
 Number = Annotated[int, Field(gt=0, lt=2**31)]
 Id = Annotated[int, Field(gt=0, lt=2**63)]

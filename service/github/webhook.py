@@ -209,27 +209,6 @@ class MergeGroupPayload(Payload):
         ]
 
 
-class InstallationPayload(Payload):
-    action: Name
-    repositories: list[Named] | None = None
-    repositories_added: list[Named] = []
-    repositories_removed: list[Named] = []
-
-    def events(self) -> list[Event]:
-        added, removed = self.repositories_added, self.repositories_removed
-        if self.action in ("created", "unsuspend"):
-            added = self.repositories or []
-        elif self.action in ("deleted", "suspend"):
-            removed = self.repositories or []
-        return [
-            events.Installation(
-                action=self.action,
-                added=[repository.full_name for repository in added],
-                removed=[repository.full_name for repository in removed],
-            )
-        ]
-
-
 class PingPayload(Payload):
     repository: Named | None = None
 
@@ -244,7 +223,5 @@ PAYLOADS: dict[str, type[Payload]] = {
     "check_run": CheckRunPayload,
     "check_suite": CheckSuitePayload,
     "merge_group": MergeGroupPayload,
-    "installation": InstallationPayload,
-    "installation_repositories": InstallationPayload,
     "ping": PingPayload,
 }

@@ -41,9 +41,8 @@ def plan(config: Config, trigger: Trigger, base_config: Config | None = None) ->
     jobs = _planned(config, trigger)
     if base_config and trigger.event in ("pull_request", "merge_queue", "manual"):
         jobs = _held_to_base(jobs, base_config, trigger)
-    known = {name.lower() for job in jobs for name in (job.spec.name, job.spec.label)}
     for name in trigger.requested:
-        if name.lower() not in known:
+        if not any(job.spec.answers_to(name) for job in jobs):
             raise ConfigError(f"no job is named {name!r}; {suggestion(name, config.file.jobs)}")
     return jobs
 

@@ -13,10 +13,10 @@ from service.pipeline.values import (
     Duration,
     Many,
     Name,
-    Percentage,
     RelativePath,
     Scalar,
     Text,
+    Threshold,
     Variable,
     suggestion,
 )
@@ -99,7 +99,7 @@ class Settings(Table):
     results: RelativePath | None = None
     unit: Text | None = None
     higher_is_better: bool | None = None
-    threshold: Annotated[Percentage, Field(gt=0)] = DEFAULT_THRESHOLD
+    threshold: Threshold = DEFAULT_THRESHOLD
     budget: Duration | None = None
 
     on: Many[Event] = list(get_args(Event))

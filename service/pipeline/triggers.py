@@ -81,8 +81,7 @@ def skips(config: Config, trigger: Trigger) -> list[Skip | None]:
 
 
 def _unrequested(cell: Cell, trigger: Trigger) -> Skip | None:
-    names = {cell.spec.name.lower(), cell.spec.label.lower()}
-    if any(name.lower() in names for name in trigger.requested):
+    if any(map(cell.spec.answers_to, trigger.requested)):
         return None
     return Skip(cause="marker", reason="other jobs were asked for")
 

@@ -11,6 +11,8 @@ from typing import Annotated, Any, TypeVar
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator
 
+from bench_suite.definition import parse_threshold
+
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 LONGEST = 7 * 24 * 3600
 NUMBER = r"\d+(?:\.\d+)?"
@@ -25,14 +27,6 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean {known[close[0]]!r}?"
     return f"choose from {', '.join(known.values())}" if known else "none is defined"
-
-
-def _percentage(value: Any) -> float:
-    found = isinstance(value, str) and re.fullmatch(rf"\s*({NUMBER})\s*%\s*", value)
-    if not found:
-        # A bare 2 or 0.5 could be a share or a percentage.
-        raise ValueError('write a percentage in quotes, such as "2%"')
-    return float(Decimal(found[1]) / 100)
 
 
 def _duration(value: Any) -> float:
@@ -103,7 +97,7 @@ def _cron(value: str) -> str:
 
 
 Many = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
-Percentage = Annotated[float, BeforeValidator(_percentage)]
+Threshold = Annotated[float, BeforeValidator(parse_threshold)]
 Duration = Annotated[float, BeforeValidator(_duration)]
 Scalar = Annotated[str, BeforeValidator(_scalar), AfterValidator(_no_nul)]
 Text = Annotated[str, AfterValidator(_text)]

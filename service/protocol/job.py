@@ -56,3 +56,7 @@ class JobSpec(Message):
         """Unique within a build."""
         values = ", ".join(f"{key}={value}" for key, value in self.cell.items())
         return f"{self.name} ({values})" if values else self.name
+
+    def answers_to(self, name: str) -> bool:
+        """People name a job, or one cell of it, in any letter case."""
+        return name.casefold() in (self.name.casefold(), self.label.casefold())

@@ -26,3 +26,6 @@ class MeasureRequest(Message):
     keyword: str = ""  # only benchmarks whose name holds it
     gpu: str | None = None  # the UUID of the card that the sides' variables select
     working_tree: Path | None = None  # the user's own checkout, which neither side may import
+
+    def selects(self, name: str) -> bool:
+        return self.keyword.casefold() in name.casefold()

@@ -87,7 +87,7 @@ class Alternation:
         else:
             base, head = self._run_base(), self._run(self.request.head, "head")
         for row, _, new in matching.match(base.results, head.results, self.spec.threshold):
-            if self.request.keyword not in row.name:
+            if not self.request.selects(row.name):
                 continue
             if row.name not in self.rows:
                 self.rows[row.name] = self._first_seen(row, new)

@@ -10,6 +10,7 @@ import httpx
 from pydantic import ValidationError
 
 from service.errors import LockstepError
+from service.protocol.http import Unreachable, is_passing
 from service.protocol.runner import FileKind, Heartbeat, JobResult, Lease, LeaseRequest
 from service.runners.processes import Stop
 
@@ -21,10 +22,6 @@ JSON = {"Content-Type": "application/json"}
 
 logger = logging.getLogger(__name__)
 Body = Callable[[], bytes | Iterable[bytes]]  # made anew for each try
-
-
-class Unreachable(LockstepError):
-    """Worth trying again."""
 
 
 class Refused(LockstepError):
@@ -84,7 +81,7 @@ class Server:
             )
         except httpx.RequestError as error:
             raise Unreachable(f"cannot reach {self.url}: {error!r}") from None
-        if response.is_server_error or response.status_code in (408, 429):
+        if is_passing(response.status_code):
             raise Unreachable(f"{self.url} answered {_said(response)}")
         if not response.is_success:
             raise Refused(response)

@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import Protocol
 
 from service.errors import LockstepError
+from service.protocol.http import Unreachable
 from service.protocol.runner import Lease, LeaseRequest
-from service.runners.client import Refused, Server, Unreachable, pauses
+from service.runners.client import Refused, Server, pauses
 
 IDLE_WAIT = 30
 BUSY_WAIT = 1  # what a poll offers goes stale when a GPU comes free

@@ -6,10 +6,6 @@ from collections.abc import Callable
 Progress = Callable[[str, int, int], None]  # the step, how much of it is done, and of how much
 
 
-def silent(step: str, done: int, total: int) -> None:
-    pass
-
-
 def log_steps(step: str, done: int, total: int) -> None:
     if done == 0:
         print(step, file=sys.stderr, flush=True)

@@ -16,11 +16,12 @@ from service.runners.machine import Machine
 from service.runners.progress import Progress
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
+MAX_NAME = 300
 MAX_REASON = 500
 
 
 class Listed(BaseModel):
-    name: str = Field(min_length=1, max_length=300)
+    name: str = Field(min_length=1, max_length=MAX_NAME)
     definition: str = ""
     threshold: float | None = Field(default=None, gt=0)
     timeout: float = Field(default=120, gt=0)
@@ -191,8 +192,7 @@ def _listing(crew: Crew, worker: Worker) -> Listing:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise LockstepError(f"the list of benchmarks: {place}: {first['msg']}") from None
-    keyword = crew.request.keyword.casefold()
-    listing.benchmarks = [each for each in listing.benchmarks if keyword in each.name.casefold()]
+    listing.benchmarks = [each for each in listing.benchmarks if crew.request.selects(each.name)]
     return listing
 
 

@@ -1,8 +1,8 @@
 """How every group of settings is read."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.errors import LockstepError
@@ -21,3 +21,17 @@ class Settings(BaseSettings):
                 f"LOCKSTEP_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()
             ]
             raise LockstepError("; ".join(problems)) from None
+
+
+class LogSettings(Settings):
+    log_format: Literal["json", "text"] | None = Field(
+        default=None, description="`json` or `text`. Unset: text on a terminal, otherwise JSON."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="`debug`, `info`, `warning` or `error`."
+    )
+
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: str | None) -> str | None:
+        return word and word.strip().lower()

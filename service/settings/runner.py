@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ByteSize, Field, SecretStr
 from pydantic_settings import NoDecode
 
 from service.errors import LockstepError
-from service.settings.base import Settings
+from service.settings.base import LogSettings, Settings
 
 
 def _split(value: object) -> object:
@@ -56,7 +56,7 @@ class HostSettings(Settings):
     )
 
 
-class RunnerSettings(HostSettings):
+class RunnerSettings(HostSettings, LogSettings):
     url: str = Field(
         default="http://127.0.0.1:8000",
         pattern=r"^(?i:https?)://\S+$",

@@ -1,14 +1,13 @@
 """The server's settings."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from service.settings.base import Settings
+from service.settings.base import LogSettings
 
 
-class ServerSettings(Settings):
+class ServerSettings(LogSettings):
     data_dir: Path = Field(
         default=Path("~/.local/share/lockstep"),
         description="Folder for git mirrors, and for the SQLite database when no URL is set.",
@@ -80,7 +79,7 @@ class ServerSettings(Settings):
     poll_seconds: float = Field(
         default=60, gt=0, description="Interval between looks at a repository added with `--poll`."
     )
-    workers: int = Field(
+    task_threads: int = Field(
         default=8, ge=2, le=64, description="Threads that plan builds and publish reports."
     )
     requests_per_minute: int = Field(
@@ -101,23 +100,12 @@ class ServerSettings(Settings):
         description="How long a stopping server goes on answering, with `/ready` at 503, so that "
         "a load balancer can notice.",
     )
-    log_format: Literal["json", "text"] | None = Field(
-        default=None, description="`json` or `text`. Unset: text on a terminal, otherwise JSON."
-    )
-    log_level: Literal["debug", "info", "warning", "error"] = Field(
-        default="info", description="`debug`, `info`, `warning` or `error`."
-    )
     keep_logs_days: float = Field(
         default=90, ge=0, description="A job's log is deleted this long after it ends; 0 for never."
     )
     keep_artifacts_days: float = Field(
         default=90, ge=0, description="The same for its files. Results are never deleted."
     )
-
-    @field_validator("log_format", "log_level", mode="before")
-    @classmethod
-    def _in_any_case(cls, word: str | None) -> str | None:
-        return word and word.strip().lower()
 
     @field_validator("data_dir")
     @classmethod

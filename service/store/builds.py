@@ -14,6 +14,7 @@ from service.analysis.measurement import Measurement
 from service.analysis.report import UNFINISHED, Conclusion, SkipCause, State
 from service.protocol.job import JobSpec
 from service.protocol.runner import Source
+from service.store import database
 from service.store.columns import NEVER_REUSE_IDS, AnyText, Big, Id, Now, Packed, Table, owner
 
 
@@ -160,9 +161,7 @@ class StoredMeasurement(Table):
 
 
 def lock(session: Session, build_id: int) -> Build:
-    """The build, which no other transaction changes until this one ends."""
-    locked = select(Build).where(Build.id == build_id).with_for_update(key_share=True)
-    return session.scalars(locked.execution_options(populate_existing=True)).one()
+    return database.locked(session, Build, build_id)
 
 
 def jobs(session: Session, build_id: int, locked: bool = False) -> list[Job]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 from sqlalchemy import (
@@ -36,6 +36,8 @@ BUSY_SECONDS = 30
 SILENCE_SECONDS = 30  # after which Postgres and a server each take the other for dead
 READ_ONLY = "25006"  # what Postgres says after a failover, and some hosts when their disk is full
 MIGRATION_LOCK = 0x6C6F636B  # any number that every server agrees on
+
+Row = TypeVar("Row", bound=Table)
 
 
 class Unavailable(LockstepError):
@@ -131,6 +133,11 @@ class Database:
 def announce(session: Session, topic: str) -> None:
     """Wakes this process's listener after the commit. Other processes find out by looking."""
     session.info.setdefault("topics", set()).add(topic)
+
+
+def locked(session: Session, table: type[Row], id: int) -> Row:
+    """The row as it is now. No other transaction changes it until this one ends."""
+    return session.get_one(table, id, populate_existing=True, with_for_update={"key_share": True})
 
 
 def insert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.Insert:

@@ -39,9 +39,7 @@ class Track(Table):
     job: Mapped[str]  # its label
     device: Mapped[str]  # empty where the results do not say
     imported: Mapped[bool]  # wholly, so the job's next run continues it on whatever device
-    revision: Mapped[int] = mapped_column(
-        default=0
-    )  # rises whenever its runs or their order change
+    revision: Mapped[int] = mapped_column(default=0)  # rises when its runs or their order change
 
     @property
     def retired(self) -> bool:

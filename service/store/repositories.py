@@ -64,11 +64,6 @@ def named(session: Session, name: str) -> Repo:
     raise unknown(name)
 
 
-def lock(session: Session, repository_id: int) -> None:
-    """Until this transaction ends, any other that asks for the lock waits."""
-    session.get_one(Repo, repository_id, with_for_update={"key_share": True})
-
-
 def unknown(name: str) -> NotFound:
     return NotFound(f"no repository is named {name!r}; `lockstep repo add` adds one")
 

@@ -1,7 +1,7 @@
 """Durable background work.
 
 A task names something to bring up to date, such as one pull request's comment, and carries no
-data. So asking twice is asking once, one worker has it at a time, and a request that arrives while
+data. So asking twice is asking once, one thread has it at a time, and a request that arrives while
 it runs makes it run again.
 """
 
@@ -24,7 +24,7 @@ class Task(Table):
 
     kind: Mapped[str] = mapped_column(primary_key=True)
     key: Mapped[str] = mapped_column(primary_key=True)
-    repository_id: Mapped[int | None] = owner("repositories")  # whose share of the workers it uses
+    repository_id: Mapped[int | None] = owner("repositories")  # whose share of the threads it uses
     due_at: Mapped[float] = mapped_column(index=True)
     requests: Mapped[int] = mapped_column(default=0)
     claim: Mapped[str | None]
@@ -92,7 +92,7 @@ def fail(session: Session, task: Task, error: str, pause: float) -> None:
 
 
 def _release(session: Session, task: Task, **values: object) -> None:
-    """A worker that outlived its claim may have undone its successor's work, so it asks again."""
+    """A thread that outlived its claim may have undone its successor's work, so it asks again."""
     released = update(Task).where(_held(task)).values(claim=None, **values).returning(Task.key)
     if session.scalar(released) is not None:
         return

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from service.analysis.drift import MAX_TRIALS, Attempt, Trial, step
+from service.analysis.drift import MAX_TRIALS, NextTrial, Trial, step
 from service.analysis.environment import Difference, Environment
 
 
@@ -15,7 +15,7 @@ def search(count, fails, installs=lambda new: True, added=(), driver="1"):
     green = Environment(driver="1", packages=versions(count, "1") | {"steady": "1"})
     packages = versions(count, "2") | {"steady": "1"} | dict.fromkeys(added, "1")
     red, trials = Environment(driver=driver, packages=packages), []
-    while isinstance(result := step(green, red, trials), Attempt):
+    while isinstance(result := step(green, red, trials), NextTrial):
         assert result.pins.keys() == versions(count, "").keys()
         assert result.pins not in [trial.pins for trial in trials]
         new = {int(name[1:]) for name, version in result.pins.items() if version == "2"}
@@ -81,7 +81,7 @@ def test_nothing_moved():
 )
 def test_a_release_that_breaks_set_up_is_found_with_no_record_of_it(installs, cause, pins):
     green, trials = Environment(packages=versions(100, "1")), []
-    while isinstance(result := step(green, None, trials), Attempt):
+    while isinstance(result := step(green, None, trials), NextTrial):
         trials.append(Trial(result.pins, "passed" if installs(result.pins) else "uninstallable"))
     assert (result.cause, result.pins, result.minimal) == (cause, pins, True)
 

@@ -121,7 +121,7 @@ def test_the_log_as_text(service):
 
 
 def test_a_fault_is_logged_under_the_id_that_its_caller_is_given(server, monkeypatch, caplog):
-    from service.api.logs import JsonLines
+    from service.logs import JsonLines
 
     caplog.handler.setFormatter(JsonLines())
     monkeypatch.setattr("service.api.paging.Window.page", lambda *_: 1 / 0)

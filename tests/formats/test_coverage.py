@@ -179,5 +179,5 @@ def test_branches_that_are_only_counted_never_add_up():
 
 def test_a_report_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(coverage, "MAX_BYTES", 10)
-    with pytest.raises(LockstepError, match="larger than the limit"):
+    with pytest.raises(LockstepError, match="over the limit"):
         files(lcov(PICTURES))

@@ -39,7 +39,7 @@ def test_a_new_app_can_do_its_work(github, hub):
 
 def test_it_asks_for_the_events_that_are_read_and_cannot_push(with_token):
     asked = json.loads(make_form(with_token).manifest)
-    always_sent = {"ping", "installation", "installation_repositories"}
+    always_sent = {"ping"}
     assert set(asked["default_events"]) == PAYLOADS.keys() - always_sent
     assert asked["default_permissions"]["contents"] == "read"
 

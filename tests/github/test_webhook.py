@@ -13,8 +13,8 @@ from tests.support.standin.deliveries import signed
 SAMPLES = {
     "check_run.rerequested": {"kind": "rerun", "key": "123456", "sender": "lbarcziova"},
     "check_suite.rerequested": {"kind": "rerun", "name": None, "key": None},
-    "installation.created": {"added": ["Codertocat/Hello-World"], "removed": []},
-    "installation_repositories.added": {"added": ["Codertocat/Space"], "removed": []},
+    "installation.created": None,
+    "installation_repositories.added": None,
     "issue_comment.on-issue": None,
     "issue_comment.on-pr": None,  # another bot's command
     "merge_group.checks_requested": {

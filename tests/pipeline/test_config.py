@@ -142,7 +142,10 @@ def test_a_results_job_keeps_its_settings():
         ('[jobs.a]\nrun = ["x", "y"]', "jobs.a.run: write one string"),
         (JOB + "timeout = 30", "jobs.a.timeout: write a time with its unit"),
         (JOB + 'timeout = "0s"', "jobs.a.timeout: write a time above 0"),
-        (BENCH + "threshold = 2", 'jobs.a.threshold: write a percentage in quotes, such as "2%"'),
+        (
+            BENCH + "threshold = 2",
+            'jobs.a.threshold: a threshold is a percentage above zero, such as "2%"',
+        ),
         (BENCH + 'threshold = "0%"', "jobs.a.threshold: it must be greater than 0"),
         (BENCH + 'run = "x"', "jobs.a.run: a benchmarks job has no such key"),
         (BENCH + 'tags = "cuda"\ngpus = 0', "jobs.a.gpus: remove it"),

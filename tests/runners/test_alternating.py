@@ -23,7 +23,7 @@ TOOL = """
 def bench(repo, lockstep, tmp_path):
     trace = tmp_path / "trace"
 
-    def run(base, head, job="", pause=0, edit=None):
+    def run(base, head, job="", pause=0, edit=None, k=""):
         config = f"""
             [jobs.tool]
             run = "python tool.py"
@@ -34,7 +34,7 @@ def bench(repo, lockstep, tmp_path):
         first = {"lockstep.toml": config, "tool.py": TOOL}
         repo.commit(first | {"src/costs.py": f"SIDE = 'b'\nROWS = {base!r}"})
         repo.write({"src/costs.py": f"SIDE = 'h'\nROWS = {head!r}"} | (edit or {}))
-        done = lockstep("bench", "--backend", "cpu", "--format", "json", cwd=repo.path)
+        done = lockstep("bench", "--backend", "cpu", "--format", "json", "-k", k, cwd=repo.path)
         rows = json.loads(done.stdout)["benchmarks"] if done.stdout else []
         return done, {row["name"]: row for row in rows}, trace.read_text() if trace.exists() else ""
 
@@ -59,6 +59,11 @@ def test_sides_take_turns_and_each_row_gets_a_verdict(bench):
     assert rows["slow"]["low"] < 1040 / 990 < rows["slow"]["high"]
     assert "higher_is_better" in rows["heap"]["reason"]
     assert order == "hbbh" * 6  # one stage to suspect, one to confirm
+
+
+def test_a_keyword_matches_in_any_letter_case(bench):
+    both = {"Scan": (1, "s"), "sort": (1, "s")}
+    assert bench(both, both, k="SCAN")[1].keys() == {"Scan"}
 
 
 def test_the_budget_ends_it_with_a_ratio_and_no_verdict(bench):

@@ -1,16 +1,15 @@
 """The tree of benchmarks, and each series."""
 
 from fastapi import APIRouter, Response
-from sqlalchemy import select
 
 from service.api.access import Id, SeenRepo, Server, Who, repo_for
-from service.api.history import get_series
+from service.api.history import get_series, seen_series
 from service.api.pages.assets import compressed
-from service.api.pages.rendering import Number, OptionalNumber, Page, Render, Text, redirect
+from service.api.pages.rendering import Page, Render, redirect
+from service.api.shapes import Number, OptionalNumber, Text
 from service.builds.browsing import benchmarks
 from service.store import alerts, mainline
-from service.store.history import Series, Track
-from service.store.repositories import NotFound, Repo
+from service.store.repositories import NotFound
 
 MOST_STEPS = 100  # the latest
 
@@ -78,11 +77,7 @@ def show_series(
     if data:  # the API's answer, compressed for the chart
         return compressed(render.request, get_series(context, who, series_id, render.request))
     with context.database.read() as session:
-        found = select(Series, Track, Repo).select_from(Series).join(Track).join(Repo)
-        row = session.execute(found.where(Series.id == series_id, who.visible)).first()
-        if row is None:
-            raise NotFound(f"there is no series {series_id}, or you may not see it")
-        series, track, repo = row
+        series, track, repo = seen_series(session, who, series_id)
         steps = alerts.steps_of(session, series)[::-1][:MOST_STEPS]
         return render(
             "series.html",

@@ -7,7 +7,8 @@ from fastapi.responses import StreamingResponse
 
 from service.api.access import SeenBuild, SeenJob, SeenRepo, Server
 from service.api.jobs import INERT, LOG_PAGE
-from service.api.pages.rendering import Number, OptionalNumber, Page, Render, Text
+from service.api.pages.rendering import Page, Render
+from service.api.shapes import Number, OptionalNumber, Text
 from service.builds import reporting
 from service.builds.browsing import builds, tests
 from service.reports.web.comparison import Table

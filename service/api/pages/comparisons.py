@@ -7,17 +7,8 @@ from fastapi import APIRouter, Response
 
 from service.api.access import SeenJob, SeenRepo, Server
 from service.api.pages.assets import compressed
-from service.api.pages.rendering import (
-    HEADERS,
-    OptionalText,
-    Page,
-    Render,
-    Renderer,
-    Text,
-    changed,
-    link,
-    redirect,
-)
+from service.api.pages.rendering import HEADERS, Page, Render, Renderer, changed, link, redirect
+from service.api.shapes import OptionalText, Text
 from service.builds.browsing import benchmarks, comparisons
 from service.errors import LockstepError
 from service.reports import output

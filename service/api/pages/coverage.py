@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 
 from service.analysis.coverage.lines import Totals
 from service.api.access import SeenBuild, SeenRepo, Server
-from service.api.pages.rendering import Number, Page, Render, Text, redirect
+from service.api.pages.rendering import Page, Render, redirect
+from service.api.shapes import Number, Text
 from service.builds.browsing import coverage
 from service.store.repositories import NotFound
 

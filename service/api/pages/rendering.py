@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import Depends, HTTPException, Query, Request, Response
+from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
@@ -17,7 +17,6 @@ from service.api.pages import assets
 from service.builds.browsing.builds import MOST_ARTIFACTS
 from service.builds.browsing.coverage import PAGE_LINES
 from service.reports.web import templating
-from service.store.columns import MAX_ID
 from service.store.repositories import Repo
 from service.store.tokens import Scope
 
@@ -29,11 +28,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
-
-Text = Annotated[str, Query(max_length=2000)]
-OptionalText = Annotated[str | None, Query(max_length=2000)]
-Number = Annotated[int, Query(ge=1, le=MAX_ID)]
-OptionalNumber = Annotated[int | None, Query(ge=1, le=MAX_ID)]
 
 
 def link(path: str, /, **query: object) -> str:

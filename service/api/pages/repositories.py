@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
-from service.api import alerts as api
-from service.api.access import Id, SeenRepo, Server, Who
-from service.api.pages.rendering import Number, Page, Render
+from service.api.access import SeenAlert, SeenBisection, SeenRepo, Server, Who, unseen
+from service.api.pages.rendering import Page, Render
+from service.api.shapes import Number
 from service.builds.browsing import benchmarks, builds, coverage, regressions
 from service.reports import bisection
 from service.store import points, queue
-from service.store.alerts import Alert, Bisection
+from service.store.alerts import Alert
 from service.store.builds import Build
-from service.store.repositories import NotFound, Repo
+from service.store.repositories import Repo
 
 LISTED = 8  # of each kind, on the overview
 ALERTS_SHOWN, ALERTS_A_PAGE = 6, 10
@@ -78,22 +78,19 @@ def list_alerts(
 
 
 @router.get("/alerts/{alert_id}")
-def alert(context: Server, who: Who, render: Render, alert_id: Id) -> Response:
+def show_alert(context: Server, alert: SeenAlert, render: Render) -> Response:
     with context.database.read() as session:
-        seen = Alert.id == alert_id, Alert.repository_id.in_(select(Repo.id).where(who.visible))
-        found = regressions.listed(session, *seen, most=1, brief=False)
-        if not found:
-            raise NotFound(f"there is no alert {alert_id}, or you may not see it")
+        found = regressions.listed(session, Alert.id == alert.id, most=1, brief=False)
+        if not found:  # a force-push took its commit away
+            raise unseen("alert", alert.id)
         [shown] = found
         repo = session.get_one(Repo, shown.alert.repository_id)
         return render("alert.html", repo, shown=shown, around=benchmarks.around(session, found))
 
 
 @router.get("/bisections/{bisection_id}")
-def show_bisection(context: Server, who: Who, render: Render, bisection_id: Id) -> Response:
-    api.get_bisection(context, who, bisection_id)
+def show_bisection(context: Server, search: SeenBisection, render: Render) -> Response:
     with context.database.read() as session:
-        search = session.get_one(Bisection, bisection_id)
         repo = session.get_one(Repo, search.repository_id)
         its_own = Build.key.startswith(f"bisection/{search.id}/")
         pairs = builds.latest(session, repo.id, its_own, most=search.builds)

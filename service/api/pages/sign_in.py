@@ -9,8 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from service.api import bodies
-from service.api.access import COOKIE, Server, Throttled, require_own_page
-from service.api.pages.rendering import Page, Render, Text, redirect
+from service.api.access import COOKIE, Server, Throttled, own_address, require_own_page
+from service.api.pages.rendering import Page, Render, redirect
+from service.api.shapes import Text
 from service.builds import signing_in
 from service.builds.context import Context
 from service.errors import LockstepError
@@ -76,12 +77,8 @@ def _client(context: Context) -> tuple[str, str]:
     raise LockstepError("this server has no GitHub App to sign in with; use a token")
 
 
-def _address(context: Context, request: Request) -> str:
-    return context.settings.public_url or str(request.base_url).rstrip("/")
-
-
 def _callback(context: Context, request: Request) -> str:
-    return f"{_address(context, request)}/sign-in/github"
+    return f"{own_address(context, request)}/sign-in/github"
 
 
 def _local(path: str) -> str:
@@ -91,7 +88,7 @@ def _local(path: str) -> str:
 def _set(
     context: Context, request: Request, response: Response, name: str, value: str, seconds: int
 ) -> Response:
-    secure = _address(context, request).startswith("https:")
+    secure = own_address(context, request).startswith("https:")
     response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
     return response
 

@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Response
 
 from service.api.access import SeenRepo, Server
-from service.api.pages.rendering import OptionalText, Page, Render, Text
+from service.api.pages.rendering import Page, Render
+from service.api.shapes import OptionalText, Text
 from service.builds.browsing import tests
 
 router = APIRouter(route_class=Page)

@@ -14,7 +14,7 @@ from service.analysis.steps import Cause
 from service.builds import actions, planning, progress, reporting
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import alerting
-from service.builds.submitting import PULL_REF
+from service.builds.submitting import fetch_ref
 from service.errors import LockstepError
 from service.git.line import commits_between
 from service.pipeline import config
@@ -23,6 +23,7 @@ from service.reports.text import one_line
 from service.store import alerts, mainline, tasks
 from service.store.alerts import Bisection, Step
 from service.store.builds import Build, Job, Trigger, jobs
+from service.store.database import locked
 from service.store.history import Series, StoredRun, Track
 from service.store.mainline import MainCommit
 from service.store.repositories import Repo
@@ -34,9 +35,7 @@ LOOK_SECONDS = 10  # for a job that ends with no result; one with a result wakes
 def begin(
     context: Context, repo: Repo, by: str, good: str, bad: str, job: str | None, keyword: str
 ) -> Bisection:
-    pull = PULL_REF.fullmatch(bad)
-    bad = f"refs/pull/{pull[1]}/head" if pull else bad
-    mirror = context.fetch(repo, *([bad] if pull else []))
+    mirror, bad, _ = fetch_ref(context, repo, bad)
     commits = commits_between(mirror, good, bad)
     keep(mirror, commits[-1])
     spec = _chosen(config.measuring_jobs(planning.read_config(mirror, commits[-1])), job)
@@ -50,7 +49,7 @@ def begin(
 
 def _chosen(specs: list[JobSpec], name: str | None) -> JobSpec:
     for spec in specs:
-        if name is None or name.casefold() in (spec.name.casefold(), spec.label.casefold()):
+        if name is None or spec.answers_to(name):
             return spec
     labels = ", ".join(repr(spec.label) for spec in specs) or "none"
     raise LockstepError(f"name a job that measures; the bad commit has {labels}")
@@ -117,19 +116,16 @@ def advance(context: Context, key: str) -> float | None:
     if job and job.state not in ("passed", *FAILED):
         pair, stopped = None, Finding(problem=f"its job gave no result: {job.message or job.state}")
         outcomes = dict.fromkeys(outcomes, stopped)
-    message = (
-        context.mirror_with(context.repo(search.repository_id), pair[1]).message(pair[1])
-        if pair
-        else ""
-    )
+    repo = context.repo(search.repository_id)
+    subject = context.mirror_with(repo, pair[1]).subject(pair[1]) if pair else ""
 
     with context.database.write() as session:
-        current = session.get_one(Bisection, search.id, with_for_update={"key_share": True})
+        current = locked(session, Bisection, search.id)
         if (current.builds, current.findings) != (search.builds, None):
             return None
         current.probes = probes
         if pair and search.builds < MOST_BUILDS:
-            _measure(session, current, pair, one_line(message.partition("\n")[0]))
+            _measure(session, current, pair, one_line(subject))
             return LOOK_SECONDS
         current.findings = {
             name: each if isinstance(each, Finding) else stopped for name, each in outcomes.items()

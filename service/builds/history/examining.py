@@ -19,6 +19,7 @@ from service.builds.history import alerting, bisecting, line
 from service.reports.wording import change
 from service.store import alerts, mainline, points
 from service.store.alerts import Step
+from service.store.database import locked
 from service.store.history import BLOCK, Series, StoredRun, Track
 from service.store.mainline import BATCH, Release
 from service.words import some
@@ -40,7 +41,7 @@ def examine(context: Context, key: str) -> None:
         search = _Search.over(session, track, set(new), min(new.values()))
         found = list(search.steps())
     with context.database.write() as session:
-        session.get_one(Track, track.id, with_for_update={"key_share": True})
+        locked(session, Track, track.id)
         if search.claim(session):  # else a run was replaced meanwhile, and asked for this again
             session.execute(delete(Step).where(Step.id.in_(search.outdated)))
             session.add_all(found)
@@ -196,7 +197,7 @@ def _examine_drift(context: Context, track: Track) -> None:
         )
         found = list(_drifts(session, track, release)) if release else []
     with context.database.write() as session:
-        session.get_one(Track, track.id, with_for_update={"key_share": True})
+        locked(session, Track, track.id)
         standing = alerts.steps(Track.id == track.id, Step.cause == Cause.DRIFT, ~Step.recovered)
         older = session.scalars(standing).all()
         for step in older:

@@ -8,7 +8,7 @@ from service.git.mirror import Mirror
 from service.pipeline.triggers import matches
 from service.reports.text import one_line
 from service.store import mainline
-from service.store.database import insert
+from service.store.database import insert, locked
 from service.store.history import StoredRun, Track
 from service.store.mainline import MainCommit, Release
 from service.store.repositories import Repo
@@ -41,7 +41,7 @@ def follow(context: Context, repo: Repo, mirror: Mirror) -> None:
         else:  # the first look, or a force-push
             new, start = _log(mirror, tip) if known else new, 0
         with context.database.write() as session:
-            session.get_one(Repo, repo.id, with_for_update={"key_share": True})
+            locked(session, Repo, repo.id)
             now = mainline.tip(session, repo.id)
             if (now and now.commit) == (last and last.commit):
                 _store(session, repo, start, new)

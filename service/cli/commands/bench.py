@@ -7,6 +7,7 @@ from pathlib import Path
 
 from service.cli.local_job import chosen_job
 from service.cli.main import FAILED, FINE
+from service.cli.options import add_backend_option, add_format_option, add_job_option
 from service.cli.progress import progress_bar
 from service.errors import LockstepError
 from service.git.fork_point import fork_point
@@ -34,16 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-k", dest="keyword", default="", metavar="TEXT", help="only names that hold TEXT"
     )
-    parser.add_argument("--job", help="the job of lockstep.toml to run; by default the first")
-    parser.add_argument(
-        "--backend", choices=["cuda", "cpu"], type=str.lower, help="by default cuda, given a GPU"
-    )
+    add_job_option(parser)
+    add_backend_option(parser)
     parser.add_argument("--list", action="store_true", help="print a name a line, and time nothing")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write a file for `compare`")
     parser.add_argument(
         "--html", type=Path, metavar="FILE", help="write the comparison as one self-contained page"
     )
-    parser.add_argument("--format", choices=FORMATS, type=str.lower, default="table")
+    add_format_option(parser, *FORMATS)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -13,6 +13,7 @@ from service.analysis.bisection import Finding, Probe
 from service.analysis.comparison import Verdict
 from service.cli.client import Client, add_server_options
 from service.cli.main import COULD_NOT_RUN, FAILED, FINE
+from service.cli.options import add_backend_option, add_format_option, add_job_option
 from service.errors import LockstepError
 from service.reports.bisection import conclusion, probe_line
 from service.reports.text import one_line
@@ -35,12 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="only names that hold TEXT; of those, the surest regression is followed",
     )
-    parser.add_argument("--job", help="the job of lockstep.toml to run; by default the first")
-    parser.add_argument("--format", choices=("text", "json"), type=str.lower, default="text")
+    add_job_option(parser)
+    add_format_option(parser, "text", "json")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument(
-        "--backend", choices=["cuda", "cpu"], type=str.lower, help="by default cuda, given a GPU"
-    )
+    add_backend_option(where)
     where.add_argument("--repo", metavar="OWNER/REPO", help="run on the server's runners")
     add_server_options(parser)
 

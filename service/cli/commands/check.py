@@ -12,6 +12,7 @@ from typing import get_args
 
 from service.cli.columns import print_columns
 from service.cli.main import FINE
+from service.cli.options import add_format_option
 from service.errors import LockstepError
 from service.formats.bounds import read_file
 from service.git.repository import GitError, Repository
@@ -58,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--schedule", default="", metavar="NAME", help="plan for this schedule")
     parser.add_argument("--draft", action="store_true", help="the pull request is a draft")
     parser.add_argument("--message", help="a commit message, for its [skip] and [only] markers")
-    parser.add_argument("--format", choices=["table", "json"], type=str.lower, default="table")
+    add_format_option(parser, "table", "json")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from service.analysis import unpaired
 from service.analysis.comparison import Comparison
 from service.analysis.results import Run
 from service.cli.main import FAILED, FINE
-from service.cli.result_options import add_result_options, add_threshold_option
+from service.cli.options import add_format_option, add_result_options, add_threshold_option
 from service.errors import LockstepError
 from service.formats import bounds, results
 from service.formats.results import own
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="the later one; leave it out to show a paired run that `bench --save` wrote",
     )
-    parser.add_argument("--format", choices=output.FORMATS, default="table", help="what to print")
+    add_format_option(parser, *output.FORMATS)
     add_threshold_option(parser)
     add_result_options(parser)
 

@@ -16,6 +16,7 @@ from service.analysis.coverage.paths import Located, align, locate
 from service.analysis.coverage.policy import Policy
 from service.analysis.coverage.summary import Summary
 from service.cli.main import FAILED, FINE
+from service.cli.options import add_format_option
 from service.errors import LockstepError
 from service.formats import bounds, coverage, diff
 from service.git import sources
@@ -46,9 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     change.add_argument(
         "--base", dest="ref", metavar="REF", help="take the merge-base with REF instead"
     )
-    parser.add_argument(
-        "--format", choices=["table", "markdown", "json"], type=str.lower, default="table"
-    )
+    add_format_option(parser, "table", "markdown", "json")
 
 
 def run(arguments: argparse.Namespace) -> int:

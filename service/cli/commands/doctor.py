@@ -8,6 +8,7 @@ from service.analysis.comparison import Comparison, Verdict
 from service.analysis.measurement import DEFAULT_THRESHOLD
 from service.analysis.verdicts import compare
 from service.cli.main import FAILED, FINE
+from service.cli.options import add_backend_option
 from service.cli.progress import progress_bar
 from service.protocol.job import BUILTIN, JobSpec
 from service.reports import benchmarks
@@ -22,9 +23,7 @@ SAMPLE = "array/reductions/reduce/"  # ten rows, some bound by launches and some
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--backend", choices=["cuda", "cpu"], type=str.lower, help="by default cuda, given a GPU"
-    )
+    add_backend_option(parser)
     parser.add_argument(
         "-k",
         dest="keyword",

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from service.cli.main import FINE
+from service.cli.options import add_format_option
 from service.errors import LockstepError
 
 
@@ -11,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Run it where the server's database is. The REST API gives the same from afar."
     parser.add_argument("repo", nargs="?", metavar="OWNER/REPO", help="default: every repository")
     parser.add_argument("--job", help="only this job's, named with its matrix cell")
-    parser.add_argument("--format", choices=("csv", "json"), type=str.lower, default="csv")
+    add_format_option(parser, "csv", "json")
     parser.add_argument(
         "--samples", action="store_true", help="every build's samples, pull requests' too"
     )

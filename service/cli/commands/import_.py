@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from service.cli.main import FINE
-from service.cli.result_options import add_result_options
+from service.cli.options import add_result_options
 from service.errors import LockstepError
 from service.reports.text import one_line
 from service.words import plural

@@ -10,7 +10,7 @@ import orjson
 from service.analysis.coverage.lines import Totals, spans
 from service.analysis.tests import counts
 from service.cli.main import FINE
-from service.cli.result_options import add_result_options
+from service.cli.options import add_result_options
 from service.formats import bounds, coverage, tests
 from service.formats.detect import kind_of
 from service.reports.coverage import ranges

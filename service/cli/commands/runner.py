@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from service.cli.main import FINE
+
 SETTINGS = {
     "--url": ("url", "the server's address"),
     "--token": ("runner_token", "the runner's token; other users can see a command line"),
@@ -38,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from service import logs
     from service.protocol.runner import Lease
     from service.runners.client import Server
     from service.runners.host import Host
@@ -46,11 +49,10 @@ def run(arguments: argparse.Namespace) -> int:
     from service.runners.slurm import Allocation, Cluster
     from service.settings.runner import RunnerSettings
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("service").setLevel(logging.INFO)
     settings = RunnerSettings.load(
         **{name: getattr(arguments, name) for name, _ in SETTINGS.values()}
     )
+    logs.configure(settings)
     server = Server(settings.url, settings.token())
     place: Place
     take: Callable[[Lease], Work]
@@ -63,4 +65,4 @@ def run(arguments: argparse.Namespace) -> int:
     tags = ", ".join(place.offer(reserved=0).tags)
     logger.info("%s offers %s to %s", settings.runner_name, tags, server.url)
     Runner(place, take, server, arguments.once, arguments.max_idle).run()
-    return 0
+    return FINE

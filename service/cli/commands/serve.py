@@ -17,7 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from service.api import app, logs, serving
+    from service import logs
+    from service.api import app, serving
     from service.builds.context import Context
     from service.settings.server import ServerSettings
 

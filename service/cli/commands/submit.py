@@ -7,9 +7,11 @@ import time
 from typing import Any
 from urllib.parse import quote
 
-from service.cli.client import Client, Unreachable, add_server_options
+from service.cli.client import Client, add_server_options
 from service.cli.main import COULD_NOT_RUN, FAILED, FINE
+from service.cli.options import add_format_option
 from service.errors import LockstepError
+from service.protocol.http import Unreachable
 from service.reports.text import one_line
 from service.words import short
 
@@ -36,9 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--job", action="append", default=[], help="run only this job; may be given again"
     )
     parser.add_argument("--schedule", metavar="NAME", help="run this schedule's build now")
-    parser.add_argument(
-        "--format", choices=("table", "markdown", "json"), default="table", help="what to print"
-    )
+    add_format_option(parser, "table", "markdown", "json")
     parser.add_argument("--no-wait", action="store_true", help="print the build's id and leave")
     add_server_options(parser)
 

@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     create.add_argument(
         "--scope",
         choices=SCOPES,
+        type=str.lower,
         required=True,
         help="runner leases jobs; upload sends results; read sees private repositories; write adds "
         "upload, submit, re-run, cancel, approve and accept; metrics reads /metrics; admin adds "

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from service.cli.client import Client, Unreachable, add_server_options
+from service.cli.client import Client, add_server_options
 from service.cli.main import FINE
-from service.cli.result_options import add_result_options, add_threshold_option
+from service.cli.options import add_result_options, add_threshold_option
 from service.errors import LockstepError
 from service.formats import bounds
 from service.formats.results import MAX_BYTES
 from service.git.repository import COMMIT, Repository
+from service.protocol.http import Unreachable
 from service.reports.text import one_line
 
 RETRY_SECONDS = (1, 4)

@@ -40,13 +40,10 @@ def read(
 
 
 def parse(data: bytes, source: str) -> Any:
-    if len(data) > MAX_BYTES:
-        raise LockstepError(
-            f"{source} is over the limit of {MAX_BYTES >> 20} MiB for a result file"
-        )
     if not data.strip():
         raise LockstepError(f"{source} is empty")
     try:
+        bounds.check_size(data, MAX_BYTES)
         bounds.check_json(data)
         return json.loads(data)  # unlike the faster parsers, it takes the NaN that asv writes
     except LockstepError as error:

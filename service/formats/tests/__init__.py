@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from service.analysis.tests import Case, merge_attempt
 from service.errors import LockstepError
+from service.formats import bounds
 from service.formats.tests import junit, parallel_runner
 
 MAX_BYTES = 256 * 2**20
@@ -15,8 +16,7 @@ def recognises(data: bytes) -> bool:
 
 def read(data: bytes, name: str) -> list[Case]:
     try:
-        if len(data) > MAX_BYTES:
-            raise LockstepError(f"it is over the limit of {MAX_BYTES // 2**20} MiB; split it")
+        bounds.check_size(data, MAX_BYTES)
         if junit.recognises(data):
             return junit.read(data)
         if parallel_runner.recognises(data):

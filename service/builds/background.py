@@ -19,7 +19,7 @@ Handler = Callable[[Context, str], float | None]
 LOOK_SECONDS = 0.2  # for work that another process asked for; this one's own wakes it at once
 
 
-class Worker:
+class Background:
     def __init__(self, context: Context, handlers: Mapping[str, Handler]) -> None:
         self.context = context
         self.handlers = handlers
@@ -41,7 +41,7 @@ class Worker:
             loop.join()
 
     def _hand_out(self) -> None:
-        with ThreadPoolExecutor(self.context.settings.workers) as pool:
+        with ThreadPoolExecutor(self.context.settings.task_threads) as pool:
             while not self.stopping.is_set():
                 self.wake.clear()
                 if task := self._claim():
@@ -53,12 +53,12 @@ class Worker:
     def _claim(self) -> Task | None:
         settings = self.context.settings
         shares = Counter(task.repository_id for task in self.running.copy())
-        if shares.total() >= settings.workers:
+        if shares.total() >= settings.task_threads:
             return None
         served = [each for each in shares if each]
-        busy = [each for each in served if shares[each] >= settings.workers // 2]
+        busy = [each for each in served if shares[each] >= settings.task_threads // 2]
         claim = partial(tasks.claim, self.context.database, settings.lease_seconds)
-        try:  # a repository with no worker goes first, however long the others' backlogs are
+        try:  # a repository with no thread goes first, however long the others' backlogs are
             return claim(served) or (claim(busy) if served != busy else None)
         except Exception as error:  # noqa: BLE001 - the loop must outlive any fault
             log_fault("looking for tasks", error)

@@ -1,4 +1,4 @@
-"""The server's log: a line for each event, as JSON or as text, on standard error."""
+"""A server's or runner's log: a line for each event, as JSON or as text, on standard error."""
 
 import json
 import logging
@@ -7,13 +7,13 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from service.builds.faults import log
-from service.settings.server import ServerSettings
+from service.settings.base import LogSettings
 
+log = logging.getLogger("service")  # the parent of every module's logger
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-def configure(settings: ServerSettings) -> None:
+def configure(settings: LogSettings) -> None:
     as_text = settings.log_format == "text" if settings.log_format else sys.stderr.isatty()
     handler = logging.StreamHandler()
     handler.setFormatter(TextLines() if as_text else JsonLines())
