@@ -40,6 +40,7 @@ ROWS = {
     " analysis.coverage.lines:MAX_SOURCE_LINES",
     "A covered file": "analysis.coverage.lines:MAX_LINE analysis.coverage.lines:MAX_PATH",
     "Cobertura's sources times its files": "formats.cobertura:MAX_SPELLINGS",
+    "Reading one on the server": "builds.apart:MAX_BYTES builds.apart:MAX_CPU_SECONDS",
     "Diff": "formats.diff:MAX_BYTES",
     "Source file, for markers and functions": "git.sources:MAX_SOURCE_BYTES",
     "XML": "formats.bounds:MAX_XML_DEPTH formats.bounds:MAX_XML_TAG_BYTES"

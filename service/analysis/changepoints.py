@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ PENALTY = 12  # times log(runs), in variances; above the textbook 2, since smoot
 LEAST_SIGMAS = 3.5
 SIDE_RUNS = 10  # that a step's two levels are taken from
 
+Segment = Callable[[Table], list[int]]  # `segment`, wherever the caller wants it to run
+
 
 @dataclass(frozen=True)
 class ChangePoint:
@@ -26,14 +28,24 @@ class ChangePoint:
         return float(np.median(logs[self.after]) - np.median(logs[self.before]))
 
 
-def find(logs: Table, threshold: float, known: Iterable[int] = ()) -> list[ChangePoint]:
+def segment(signal: Table) -> list[int]:
+    """Where each stretch of one level ends. The signal is in units of its noise."""
+    import ruptures  # it loads much of SciPy, and most series never need it
+
+    search = ruptures.KernelCPD(kernel="linear", min_size=2).fit(signal)
+    return list(map(int, search.predict(pen=PENALTY * math.log(len(signal)))))
+
+
+def find(
+    logs: Table, threshold: float, known: Iterable[int] = (), segment: Segment = segment
+) -> list[ChangePoint]:
     """New steps in a series with no gaps. Known ones bound the search, so they never move."""
     edges = sorted({0, *known, len(logs)})
     return [
         point
         for start, end in itertools.pairwise(edges)
         if end - start >= 2 * LASTS
-        for point in _within(logs, start, end, math.log1p(threshold))
+        for point in _within(logs, start, end, math.log1p(threshold), segment)
     ]
 
 
@@ -48,14 +60,11 @@ def sigma(logs: Table) -> float:
     return math.hypot(float(np.quantile(abs(np.diff(logs)), 0.75)) / 1.63, TINY)
 
 
-def _within(logs: Table, start: int, end: int, least: float) -> list[ChangePoint]:
+def _within(logs: Table, start: int, end: int, least: float, segment: Segment) -> list[ChangePoint]:
     smooth, noise = smoothed(logs[start:end]), sigma(logs[start:end])
     if np.ptp(smooth) <= max(least, LEAST_SIGMAS * noise):
         return []
-    import ruptures  # with SciPy's, its import is slow, and most series never need it
-
-    search = ruptures.KernelCPD(kernel="linear", min_size=2).fit((smooth - smooth[0]) / noise)
-    cuts = [start + cut for cut in search.predict(pen=PENALTY * math.log(end - start))]
+    cuts = [start + cut for cut in segment((smooth - smooth[0]) / noise)]
     points = []
     for left, cut, right in zip([start, *cuts], cuts, cuts[1:], strict=False):
         before = slice(max(left, cut - SIDE_RUNS), cut)

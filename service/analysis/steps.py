@@ -42,7 +42,12 @@ def paired_steps(series: Points) -> list[Change]:
     return found
 
 
-def other_steps(series: Points, threshold: float, known: Collection[int]) -> list[Change]:
+def other_steps(
+    series: Points,
+    threshold: float,
+    known: Collection[int],
+    segment: changepoints.Segment = changepoints.segment,
+) -> list[Change]:
     """Steps that no pair's verdict accounts for. `known` are the runs of those found before."""
     kept = np.flatnonzero(series.cells["value"] > 0)
     series = series.rows(kept)
@@ -54,7 +59,7 @@ def other_steps(series: Points, threshold: float, known: Collection[int]) -> lis
     for start in range(0, max(1, len(logs) - WINDOW + STRIDE), STRIDE):
         window = slice(start, start + WINDOW)
         inside = [edge - start for edge in edges if start < edge < start + WINDOW]
-        for point in changepoints.find(logs[window], threshold, inside):
+        for point in changepoints.find(logs[window], threshold, inside, segment):
             index, size = start + point.index, point.size(logs[window])
             edges.add(index)
             if cause := _cause(series, index, size, point.size(drifted[window])):

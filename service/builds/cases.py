@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.analysis.tests import Case, Findings, classify, counts, flaky_names
+from service.analysis.tests import Case, Findings, classify, flaky_names
+from service.builds import apart
 from service.builds.baselines import runs
 from service.builds.context import Context
 from service.errors import LockstepError
@@ -22,28 +23,27 @@ MOST_RUNS = 20  # of one commit, searched for flaky tests
 def read(context: Context, job: Job, attempt: Attempt) -> Iterator[StoredCases]:
     if job.spec.kind != "command":
         return
-    reports, unreadable = [], []
     with context.database.read() as session:
         sent = files.listed(session, attempt.id, "junit")
         log = b"" if job.spec.junit else files.read_log(session, attempt.id, 0, attempt.log_size)
-    if sum(file.size for file in sent) > formats.MAX_BYTES:
-        unreadable.append(f"its test reports are over {formats.MAX_BYTES // 2**20} MiB in all")
-        sent = []
-    elif job.spec.junit and not sent:
-        unreadable.append(f"no test report matches {', '.join(job.spec.junit)}")
-    for file in sent:
-        try:
-            reports.append(formats.read(b"".join(files.chunks(context.database, file)), file.path))
-        except LockstepError as error:
-            unreadable.append(str(error))
-    if printed := formats.from_log(log):
-        reports.append(printed)
-    if reports or unreadable:
-        cases = formats.combine(reports)
-        flaky = sum(case.flaky for case in cases)
-        yield StoredCases(
-            job_id=job.id, **counts(cases), flaky=flaky, unreadable=unreadable, cases=cases
-        )
+    try:
+        if job.spec.junit and not sent:
+            raise LockstepError(f"no test report matches {', '.join(job.spec.junit)}")
+        if sum(file.size for file in sent) > formats.MAX_BYTES:
+            raise LockstepError(f"its test reports are over {formats.MAX_BYTES >> 20} MiB in all")
+        reports = [(file.path, files.whole(context.database, file)) for file in sent]
+        stored = take(reports, log if formats.recognises(log) else b"")
+    except LockstepError as error:
+        stored = StoredCases.of([], [str(error)])
+    if sent or stored.ran or stored.unreadable:
+        stored.job_id = job.id
+        yield stored
+
+
+def take(reports: list[tuple[str, bytes]], log: bytes = b"") -> StoredCases:
+    """One job's reports, each a name and its bytes, as a row that lacks only its `job_id`."""
+    size = len(log) + sum(len(data) for _, data in reports)
+    return StoredCases.of(*apart.read("its test reports", size, formats.read_all, reports, log))
 
 
 def findings(

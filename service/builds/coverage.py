@@ -11,6 +11,7 @@ from service.analysis.coverage.lines import Coverage, Totals, merge
 from service.analysis.coverage.paths import Targets, locate
 from service.analysis.coverage.policy import Policy
 from service.analysis.coverage.summary import Summary
+from service.builds import apart
 from service.builds.context import Context
 from service.builds.coverage_jobs import Due, Run, due
 from service.builds.planning import valid_config
@@ -33,7 +34,7 @@ def read(context: Context, job: Job, attempt: Attempt) -> Iterator[JobCoverage]:
     with context.database.read() as session:
         listed = files.listed(session, attempt.id, "coverage")
     mirror = context.mirror_with(context.repo(job.repository_id), job.commit)
-    reports = ((each.path, b"".join(files.chunks(context.database, each))) for each in listed)
+    reports = ((each.path, files.whole(context.database, each)) for each in listed)
     try:
         if not listed:
             raise LockstepError(f"no coverage report matches {', '.join(job.spec.coverage)}")
@@ -54,7 +55,8 @@ def take(mirror: Mirror, commit: str, reports: Iterable[tuple[str, bytes]]) -> J
         if not data:
             empty.append(name)
             continue
-        located = locate(coverage.read(data, name), paths)
+        reading = apart.read(f"the coverage report {name}", len(data), coverage.read, data, name)
+        located = locate(reading, paths)
         merged = _union(merged, located.files)
         ambiguous |= located.ambiguous
         names.append(name)

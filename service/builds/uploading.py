@@ -4,18 +4,18 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.analysis.results import Run
-from service.analysis.tests import counts
-from service.builds import baselines, coverage, planning, progress
+from service.builds import apart, baselines, cases, coverage, planning, progress
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import line, recording
 from service.builds.uploaded import JOINABLE, replaces_default
 from service.errors import LockstepError
-from service.formats import results, tests
+from service.formats import results
 from service.formats.detect import kind_of
 from service.github.events import pull_ref
 from service.protocol.job import JobSpec
@@ -53,9 +53,9 @@ def accept(
     run = _run(asked, kinds["results"]) if kinds["results"] else None
     rows: list[StoredCases | JobCoverage] = []
     if kinds["tests"]:
-        cases = tests.combine([tests.read(data, name) for name, data in kinds["tests"]])
-        flaky = sum(case.flaky for case in cases)
-        rows.append(StoredCases(**counts(cases), flaky=flaky, unreadable=[], cases=cases))
+        rows.append(found := cases.take(kinds["tests"]))
+        if found.unreadable:
+            raise LockstepError(found.unreadable[0])
     wanted, place, anchor = _build_for(context, repo, by, asked)
     if kinds["coverage"]:
         mirror = context.mirror_with(repo, asked.commit)
@@ -135,10 +135,8 @@ def accept(
 
 
 def _run(asked: UploadRequest, files: list[File]) -> Run:
-    runs = [
-        results.read(data, name, unit=asked.unit, higher_is_better=asked.higher_is_better)
-        for name, data in files
-    ]
+    read = partial(results.read, unit=asked.unit, higher_is_better=asked.higher_is_better)
+    runs = [apart.read(name, len(data), read, data, name) for name, data in files]
     joined = [
         each if each.threshold else replace(each, threshold=asked.threshold)
         for run in runs

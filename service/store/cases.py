@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from service.analysis.tests import Case
+from service.analysis.tests import Case, counts
 from service.store.columns import Packed, Table, owner
 
 
@@ -16,6 +16,11 @@ class StoredCases(Table):
     flaky: Mapped[int]
     unreadable: Mapped[list[str]] = mapped_column(Packed(list[str]))  # what could not be read
     cases: Mapped[list[Case]] = mapped_column(Packed(list[Case]), deferred=True)
+
+    @classmethod
+    def of(cls, cases: list[Case], unreadable: list[str]) -> "StoredCases":
+        flaky = sum(case.flaky for case in cases)
+        return cls(**counts(cases), flaky=flaky, unreadable=unreadable, cases=cases)
 
     @property
     def ran(self) -> int:

@@ -1,5 +1,6 @@
 """Logs and files from jobs, in chunks, so that none is ever whole in memory by accident."""
 
+import io
 from collections.abc import Iterator
 
 from sqlalchemy import LargeBinary, delete, func, select
@@ -86,3 +87,9 @@ def chunks(database: Database, file: File) -> Iterator[bytes]:
             data = session.get_one(FileChunk, (file.id, start)).data
         yield data
         start += len(data)
+
+
+def whole(database: Database, file: File) -> bytes:
+    data = io.BytesIO()  # a join would hold it twice
+    data.writelines(chunks(database, file))
+    return data.getvalue()

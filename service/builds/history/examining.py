@@ -4,16 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from service.analysis import steps
+from service.analysis import changepoints, steps
 from service.analysis.environment import differences
 from service.analysis.series import Points
 from service.analysis.steps import Cause, Change
-from service.builds import planning
+from service.builds import apart, planning
 from service.builds.context import Context
 from service.builds.history import alerting, bisecting, line
 from service.reports.wording import change
@@ -37,9 +38,10 @@ def examine(context: Context, key: str) -> None:
     if track is None or not new:
         return
     _follow_settings(context, track)
-    with context.database.read() as session:
+    # The libraries that segment a series would add a third to the server's memory, for good.
+    with context.database.read() as session, apart.process() as call:
         search = _Search.over(session, track, set(new), min(new.values()))
-        found = list(search.steps())
+        found = list(search.steps(partial(call, changepoints.segment)))
     with context.database.write() as session:
         locked(session, Track, track.id)
         if search.claim(session):  # else a run was replaced meanwhile, and asked for this again
@@ -107,16 +109,15 @@ class _Search:
                 search.known[slot].add(step.run_id)
         return search
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self, segment: changepoints.Segment) -> Iterator[Step]:
         for group, table in _tables(self.session, self.track, self.start):
             for column, series in enumerate(group):
                 one = table.column(column)
                 paired = [
                     each for each in steps.paired_steps(one) if one.runs[each.index] in self.new
                 ]
-                for found in paired + steps.other_steps(
-                    one, series.threshold, self.known[series.slot]
-                ):
+                others = steps.other_steps(one, series.threshold, self.known[series.slot], segment)
+                for found in paired + others:
                     yield self._step(series, one, found)
 
     def claim(self, session: Session) -> bool:

@@ -27,6 +27,17 @@ def read(data: bytes, name: str) -> list[Case]:
         raise LockstepError(f"cannot read the test report {name}: {error}") from None
 
 
+def read_all(files: Iterable[tuple[str, bytes]], log: bytes = b"") -> tuple[list[Case], list[str]]:
+    """One job's tests, and why each of its files that cannot be read cannot."""
+    reports, unreadable = [], []
+    for name, data in files:
+        try:
+            reports.append(read(data, name))
+        except LockstepError as error:
+            unreadable.append(str(error))
+    return combine([*reports, from_log(log) or []]), unreadable
+
+
 def from_log(log: bytes) -> list[Case] | None:
     """The tests of a job whose log holds ParallelTestRunner's table."""
     try:
