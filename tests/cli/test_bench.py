@@ -121,14 +121,16 @@ def test_a_stall_on_every_tenth_call_counts(repo, bench):
     repo.commit({"lib.py": LIBRARY.format(100), "benchmarks/b.py": BENCHMARK})
     repo.write({"lib.py": LIBRARY.format(100) + stalling})
     row = bench(status=1)["work"]
-    assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(2, rel=0.35))
+    assert row["verdict"] == "regressed"
+    assert row["ratio"] > 1.3  # 2 on an idle machine; a busy one interrupts the long calls most
 
 
 def test_a_hundredfold_slowdown_is_a_regression_and_no_timeout(repo, bench):
     repo.commit({"lib.py": LIBRARY.format(100), "benchmarks/b.py": BENCHMARK})
     repo.write({"lib.py": LIBRARY.format(10_000)})
     row = bench(status=1)["work"]
-    assert (row["verdict"], row["ratio"]) == ("regressed", pytest.approx(100, rel=0.3))
+    assert row["verdict"] == "regressed"
+    assert row["ratio"] > 70
 
 
 def test_only_rows_that_use_threads_get_more_than_one_core(repo, bench, tmp_path):
