@@ -68,6 +68,7 @@ class JobReport:
     skip_cause: SkipCause | None = None
     soft: bool = False  # PlannedJob.is_soft; for a job that ended "passed", soft_fail is True
     measures: bool = False  # a benchmarks or results job, which owes a comparison
+    uploaded: bool = False  # another CI runs it
     downstream: str = ""  # the repository and ref that it tested
     required: bool = False
     restored: bool = False

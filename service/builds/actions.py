@@ -6,7 +6,7 @@ import time
 from sqlalchemy import select
 
 from service.analysis.report import UNFINISHED
-from service.builds import progress, reporting
+from service.builds import progress, reporting, uploaded
 from service.builds.context import Context
 from service.builds.rules import Rules
 from service.errors import LockstepError
@@ -54,8 +54,11 @@ def accept(
         raise LockstepError("the build has no regression, removed job or skipped job to accept")
     with context.database.write() as session:
         build = lock(session, build_id)
-        for job in jobs(session, build.id, locked=True):
-            if job.role != Role.HEAD or job.label not in shown:
+        pipeline = [job for job in jobs(session, build.id, locked=True) if job.role == Role.HEAD]
+        for label in shown.keys() - {job.label for job in pipeline}:
+            uploaded.waive(session, build, label, by)
+        for job in pipeline:
+            if job.label not in shown:
                 continue
             rules = Rules.of(job)
             if not rules.restored and (not job.finished or (job.finished_at or 0) > seen_at):

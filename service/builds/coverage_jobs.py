@@ -6,9 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.builds.baselines import runs
+from service.builds.uploaded import sent_for_base
 from service.store.builds import Build, Job, Role, jobs
 from service.store.coverage import JobCoverage
-from service.store.uploads import Upload
 
 REASONS = {
     "failed": "failed",
@@ -101,13 +101,6 @@ def _last_run(session: Session, build: Build, label: str) -> Run | None:
 
 def _not_uploaded(session: Session, build: Build, uploaded: set[str]) -> list[Due]:
     """Another CI sends no plan, so what it sent for the base is due."""
-    labels = (
-        select(Job.label)
-        .join(JobCoverage)
-        .join(Upload, Upload.job_id == Job.id)
-        .join(Build)
-        .where(Job.repository_id == build.repository_id, Job.commit == build.base)
-        .where(Build.pull_request.is_(None), Job.trusted)
-    )
+    labels = sent_for_base(build).join(JobCoverage, JobCoverage.job_id == Job.id)
     late = Run(absence="not uploaded")
     return [Due(label, late, Run()) for label in sorted({*session.scalars(labels)} - uploaded)]

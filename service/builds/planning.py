@@ -14,7 +14,7 @@ from service.pipeline import config, triggers
 from service.pipeline.config import Config, ConfigError
 from service.pipeline.plan import plan
 from service.reports.text import one_line
-from service.store.builds import Build, BuildState, Job, Trigger, lock
+from service.store.builds import Build, BuildState, Job, Trigger, jobs, lock
 from service.store.database import locked
 from service.store.repositories import Repo
 from service.words import short
@@ -57,6 +57,10 @@ def start(
         session.flush()
         session.add_all(_job(build, rules, needs_approval) for rules in planned)
         uploaded.adopt(session, build)
+        if accepted:
+            for label in uploaded.awaited(session, build, jobs(session, build.id)):
+                if by := accepted.get(label):
+                    uploaded.waive(session, build, label, by)
         progress.advance(session, build)
     return build
 

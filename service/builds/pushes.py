@@ -143,7 +143,11 @@ def _accepted(context: Context, repo: Repo, number: int) -> dict[str, str | None
         reviewed = pulls.newest(session, repo, number)
         current = jobs(session, reviewed.id) if reviewed else []
     rules = ((job, Rules.of(job)) for job in current if job.role == Role.HEAD)
-    return {job.label: each.accepted_by for job, each in rules if each.restored or job.attempt}
+    return {
+        job.label: each.accepted_by
+        for job, each in rules
+        if each.restored or job.attempt or job.uploaded
+    }
 
 
 def _unmeasured(context: Context, repo: Repo, line: list[str]) -> list[list[str]]:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from service.analysis.comparison import Comparison
 from service.analysis.environment import differences
 from service.analysis.report import FAILED, JobReport, Report
-from service.builds import baselines, cases, coverage, drift
+from service.builds import baselines, cases, coverage, drift, uploaded
 from service.builds.context import Context
 from service.builds.history import judging
 from service.builds.rules import Rules
@@ -16,6 +16,7 @@ from service.store.builds import Build, Job, Role, StoredMeasurement, Trigger, j
 from service.store.cases import StoredCases
 from service.store.database import Database
 from service.store.repositories import Repo
+from service.words import some
 
 
 def report(context: Context, build_id: int) -> Report:
@@ -27,10 +28,16 @@ def report(context: Context, build_id: int) -> Report:
         notes = [build.note, *drift.notes(session, build, current)]
         if build.accepted_reason:
             notes.append(f"Accepted because: {build.accepted_reason}")
+        if late := uploaded.awaited(session, build, pipeline):
+            notes.append(
+                f"Waiting for another CI to upload {some(late)}, as it did before. "
+                "If it will not, `/lockstep accept` lets the change merge without."
+            )
         found = Report(
             head=build.head,
             base=build.base,
-            jobs=[_job(context, session, repo, build, job) for job in pipeline],
+            jobs=[_job(context, session, repo, build, job) for job in pipeline]
+            + [JobReport(label, "waiting", restored=True, uploaded=True) for label in late],
             coverage=coverage.summarise(context, build),
             target=build.target,
             behind=build.behind,
@@ -79,6 +86,7 @@ def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job)
         skip_cause=job.skip_cause,
         soft=rules.soft_fail is True or rules.is_soft(job.state, job.exit_status),
         measures=measures,
+        uploaded=job.uploaded,
         downstream=_tested(job, rules),
         required=rules.required,
         restored=rules.restored,

@@ -13,6 +13,7 @@ from service.analysis.results import Run
 from service.builds import apart, baselines, cases, coverage, planning, progress
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import line, recording
+from service.builds.rules import Rules
 from service.builds.uploaded import JOINABLE, replaces_default
 from service.errors import LockstepError
 from service.formats import results
@@ -86,7 +87,7 @@ def accept(
         if older := next((job for job in others if job.label == asked.job), None):
             if not older.uploaded:
                 raise LockstepError(
-                    f"the runners have a job {asked.job!r}; upload under another name"
+                    f"the runners have a job {asked.job!r}; drop this upload, or use another name"
                 )
             if (
                 session.scalar(select(Upload.digest).filter_by(job_id=older.id))
@@ -105,6 +106,8 @@ def accept(
             environment=run and run.environment,
             finished_at=time.time(),
         )
+        if older and build.trigger == Trigger.MERGE_QUEUE:  # what the pull request had accepted
+            job.rules = Rules(spec=spec, accepted_by=Rules.of(older).accepted_by).stored()
         if build.base and rows:
             job.baseline_id = _baseline(session, build, job)
         session.add(job)
@@ -242,13 +245,11 @@ def _baseline(session: Session, build: Build, job: Job) -> int | None:
 
 def _serve_later_builds(session: Session, job: Job) -> None:
     """A change's upload often lands before its base's."""
-    waiting = (
-        select(Build, Job)
-        .join(Job)
-        .join(Upload)
-        .where(Build.repository_id == job.repository_id, Build.base == job.commit)
-        .where(Job.label == job.label, ~Job.replaced)
-    )
-    for build, later in session.execute(waiting).all():
-        later.baseline_id = job.id
-        progress.changed(session, build)
+    later = select(Build).filter_by(repository_id=job.repository_id, base=job.commit)
+    for build in session.scalars(later).all():
+        same = [each for each in jobs(session, build.id) if each.label == job.label]
+        for each in same:
+            if each.uploaded:
+                each.baseline_id = job.id
+        if all(each.uploaded for each in same):  # with none, it may now wait for one
+            progress.changed(session, build)

@@ -34,8 +34,7 @@ def load(data: bytes | None, files: Collection[str]) -> Config:
     file = _parse(data or b"")
     implicit = not file.jobs
     if implicit:
-        has_own = any(p.startswith(f"{BENCHMARK_FOLDER}/") and p.endswith(".py") for p in files)
-        bench = Job(benchmarks=[BENCHMARK_FOLDER if has_own else BUILTIN])
+        bench = Job(benchmarks=[BENCHMARK_FOLDER if has_benchmarks(files) else BUILTIN])
         file = file.model_copy(update={"jobs": {"bench": bench}})
     _check_names(file)
     cells: list[Cell] = []
@@ -50,6 +49,10 @@ def load(data: bytes | None, files: Collection[str]) -> Config:
         return Config(file, cells, Policy.from_table(file.coverage), implicit)
     except LockstepError as error:
         raise ConfigError(f"{FILE_NAME}: {error}") from None
+
+
+def has_benchmarks(files: Collection[str]) -> bool:
+    return any(path.startswith(f"{BENCHMARK_FOLDER}/") and path.endswith(".py") for path in files)
 
 
 def measuring_jobs(config: Config) -> list[JobSpec]:

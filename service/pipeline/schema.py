@@ -117,6 +117,13 @@ class Settings(Table):
             return statuses
         raise ValueError("write true, or exit statuses from 1 to 255, such as [3, 42]")
 
+    @field_validator("tags")
+    @classmethod
+    def _no_wildcard(cls, tags: list[str]) -> list[str]:
+        if wild := next((tag for tag in tags if "*" in tag), None):
+            raise ValueError(f'{wild!r} would match no runner; write a plain tag, such as "cuda"')
+        return tags
+
     @field_validator("paths")
     @classmethod
     def _patterns(cls, patterns: list[str]) -> list[str]:

@@ -38,8 +38,12 @@ BENCH = """\
 benchmarks = ["{source}"]
 threshold = "2%"
 """
-RESULTS_HINT = """\
-# Benchmarks in any language: a command that writes a result file.
+BENCH_HINT = """\
+# Benchmarks written with Lockstep's @benchmark, once you have some.
+# [jobs.bench]
+# benchmarks = ["benchmarks"]
+
+# Or benchmarks in any language: a command that writes a result file.
 # [jobs.bench]
 # run = "./benchmark --json out.json"
 # results = "out.json"
@@ -54,7 +58,7 @@ def starter(files: Mapping[str, str]) -> str:
     if any("bench_suite" in text for name, text in files.items() if name not in PROJECT_FILES):
         bench = BENCH.format(source=BENCHMARK_FOLDER) + tags
     else:
-        bench = RESULTS_HINT if test else BENCH.format(source="builtin") + tags
+        bench = BENCH_HINT if test else BENCH.format(source="builtin") + tags
     heading = "# `lockstep check` validates this file and lists its jobs.\n"
     return "\n".join(filter(None, [heading, test and test + tags, bench]))
 

@@ -34,7 +34,9 @@ def notes(comparison: Comparison) -> list[str]:
     conditions = comparison.conditions
     said = list(comparison.notes)
     if on_cpu:
-        said.append("Timed on the CPU back end, with NumPy in CuPy's place: not GPU timings.")
+        said.append(
+            "Timed on the CPU back end, so not on a GPU. A benchmark that takes xp got NumPy."
+        )
     if not comparison.measures_project:
         library = "NumPy" if on_cpu else "CuPy"
         said.append(
@@ -59,7 +61,7 @@ def machine(comparison: Comparison) -> str:
     facts = [
         ran_on.device,
         ran_on.driver and f"driver {ran_on.driver}",
-        ran_on.toolkit and f"toolkit {ran_on.toolkit}",
+        f"toolkit {ran_on.toolkit}" if ran_on.toolkit and ran_on.backend != "cpu" else "",
         f"{' to '.join(map(str, clocks))} MHz" if clocks else "",
         f"copy rate {figures.amount(conditions.copy_rate, 'B/s')}" if conditions.copy_rate else "",
     ]

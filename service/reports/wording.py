@@ -124,12 +124,13 @@ def next_step(report: Report) -> str:
     if blamed := [job for job in failed if not acceptable(job)]:
         if all(map(_failed_before, blamed)):
             return "The base fails in the same way: merge a fix from the target branch."
+        if all(job.uploaded for job in blamed):
+            return "Fix the failures below and push."
         return "Fix the failures below and push, or comment `/lockstep run JOB` to try one again."
     if any(not job.restored for job in failed):
-        return (
-            "Reproduce it with `lockstep bench -k NAME`. "
-            "If the slowdown is intended, comment `/lockstep accept`."
-        )
+        ours = not all(job.uploaded for job in failed)
+        reproduce = "Reproduce it with `lockstep bench -k NAME`. " * ours
+        return f"{reproduce}If the slowdown is intended, comment `/lockstep accept`."
     if failed:
         return "If the job is meant to go, comment `/lockstep accept`."
     if report.coverage and report.coverage.failed:

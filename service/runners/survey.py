@@ -18,6 +18,7 @@ from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
 MAX_NAME = 300
 MAX_REASON = 500
+OTHER_TOOLS = ": mark one with `@benchmark`, or give another tool's to a `results` job"
 
 
 class Listed(BaseModel):
@@ -118,7 +119,8 @@ class Survey:
         if not head.benchmarks and not head.errors:
             where = ", ".join(request.spec.benchmarks) or "the worker"
             matching = f" whose name holds {request.keyword!r}" if request.keyword else ""
-            raise LockstepError(f"found no benchmark{matching} in {where}")
+            fix = "" if matching or request.spec.worker else OTHER_TOOLS
+            raise LockstepError(f"found no benchmark{matching} in {where}{fix}")
 
         runs_on_base = {each.name: each for each in on_base[0].benchmarks} if on_base else {}
         old = {each.name: each for each in on_base[-1].benchmarks} if on_base else {}

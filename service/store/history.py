@@ -37,8 +37,8 @@ class Track(Table):
     id: Mapped[Id]
     repository_id: Mapped[int] = owner("repositories")
     job: Mapped[str]  # its label
-    device: Mapped[str]  # empty where the results do not say
-    imported: Mapped[bool]  # wholly, so the job's next run continues it on whatever device
+    device: Mapped[str]  # empty until a run names one, and continues it there
+    imported: Mapped[bool]  # wholly
     revision: Mapped[int] = mapped_column(default=0)  # rises when its runs or their order change
 
     @property
@@ -119,8 +119,7 @@ class Entry:
 def find_track(session: Session, repository_id: int, job: str, device: str) -> Track | None:
     """The track that a run on this device belongs to."""
     ours = select(Track).filter_by(repository_id=repository_id, job=job)
-    waiting = Track.imported & (Track.device == "")
-    ours = ours.where((Track.device == device[:MAX_DEVICE]) | waiting)
+    ours = ours.where(Track.device.in_([device[:MAX_DEVICE], ""]))
     return session.scalar(ours.order_by(Track.device.desc()).limit(1))
 
 
@@ -132,8 +131,8 @@ def hold_track(
     locked = select(Track).filter_by(**key).with_for_update(key_share=True)
     locked = locked.execution_options(populate_existing=True)
     if (track := session.scalar(locked)) is None:
-        waiting = update(Track).filter_by(**key | {"device": "", "imported": True})
-        if importing or not session.scalar(waiting.values(key).returning(Track.id)):
+        unnamed = update(Track).filter_by(**key | {"device": ""})
+        if importing or not session.scalar(unnamed.values(key).returning(Track.id)):
             made = insert(session, Track).values(**key, imported=True)
             session.execute(made.on_conflict_do_nothing())
         track = session.scalars(locked).one()

@@ -61,3 +61,10 @@ def test_a_base_brings_path_filters_and_its_required_jobs(lockstep, repo):
     assert len(running(lockstep, "--base", "main", cwd=repo.path)) == 3
     repo.write({"lockstep.toml": '[jobs.easy]\nrun = "true"'})
     assert "this change removes the job" in lockstep("check", "--base=main", cwd=repo.path).stdout
+
+
+def test_benchmarks_that_no_job_times_are_pointed_out(lockstep, repo):
+    repo.commit({"lockstep.toml": '[jobs.test]\nrun = "true"'})
+    assert "No job times" not in lockstep("check", cwd=repo.path).stderr
+    repo.write({"benchmarks/scan.py": ""})
+    assert "No job times benchmarks/" in lockstep("check", cwd=repo.path).stderr

@@ -61,8 +61,8 @@ def add_section(
 def _with_verdicts(
     context: Context, session: Session, build: Build, job: Job, shown: JobReport
 ) -> JobReport:
-    upload = session.get_one(Upload, job.id)
-    if (run := upload.run) is None:
+    upload = session.get(Upload, job.id)
+    if upload is None or (run := upload.run) is None:
         return shown
     past = _past(session, job, run.environment.device, upload.anchor)
     if past is None:

@@ -22,7 +22,9 @@ from service.pipeline.config import (
     MAX_BYTES,
     Config,
     ConfigError,
+    has_benchmarks,
     load,
+    measuring_jobs,
 )
 from service.pipeline.plan import PlannedJob, plan
 from service.pipeline.schema import Event
@@ -94,6 +96,9 @@ def run(arguments: argparse.Namespace) -> int:
     if unreleased:
         outcome = "The tag matches none of releases.tags, so it starts no build"
     print(f"{state}. {outcome}.", file=sys.stderr)
+    if not measuring_jobs(config) and has_benchmarks(subject.files):
+        fix = f'add [jobs.bench] with benchmarks = ["{BENCHMARK_FOLDER}"]'
+        print(f"No job times {BENCHMARK_FOLDER}/: {fix}.", file=sys.stderr)
     if changed is None and any(cell.settings.paths for cell in config.cells):
         print("Path filters were not applied: that takes --base REF.", file=sys.stderr)
     return FINE

@@ -86,6 +86,22 @@ def test_a_variant_that_no_job_continues_has_steps_and_no_alert(history, service
     assert [alert["commit"] for alert in history.alerts(open=True)] == [f"{21:040}"]
 
 
+def test_the_first_device_to_be_named_continues_it_even_after_a_run_with_none(history, service):
+    old, unnamed, named, other = history.commits(4)
+    load(service, data_js([(old, {"scan": 100}, "")]))
+    history.upload(unnamed, {"scan": 100})
+    history.upload(named, {"scan": 100}, device="H100")
+    history.upload(other, {"scan": 100}, device="T4")
+    assert history.series("scan", device="H100")["points"]["commit"] == [old, unnamed, named]
+
+
+def test_the_built_in_suite_does_not_continue_it_unasked(history, service):
+    load(service, data_js([(history.root, {"array/broadcast": 100}, "")]))
+    [tip] = history.commits(1)
+    service.deliver(history.hub.push())
+    assert service.jobs(service.builds(head=tip)[0]) == []
+
+
 def test_a_bad_entry_is_named_and_nothing_is_stored(history, service):
     done = load(service, data_js([("a" * 40, {"scan": 1}, ""), ("b" * 40, {"scan": -1}, "")]))
     assert done.returncode == 2 and "entry 2: 'scan'" in done.stderr
