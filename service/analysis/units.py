@@ -66,6 +66,7 @@ def factor(unit: str, to: str) -> float | None:
     return size / wanted_size if kind == wanted else None
 
 
+@functools.lru_cache(maxsize=1024)
 def higher_is_better(unit: str) -> bool | None:
     """None where the unit does not tell: megabytes may be used or free."""
     above, _, below = _parse(unit)[0].partition("/")

@@ -68,8 +68,10 @@ def judge(measured: Measured, suite_size: int) -> Judgement:
     for stage in sorted({each.stage for each in paired}):
         so_far = [each for each in paired if each.stage <= stage]
         # A suspect is confirmed by the values that raised the suspicion.
-        by_means = by_means if suspected else _stalls_differ(so_far, limit)
-        pooled = _estimate(so_far, by_means)
+        if suspected:
+            pooled = _estimate(so_far, by_means)
+        else:
+            pooled, by_means = _telling_estimate(so_far, limit)
         margin = pooled.margin(MISS_RATES[min(stage, LOOKS)])
         figures = _ratios(pooled.change, margin)
         if suspected * pooled.change > limit:
@@ -88,13 +90,22 @@ def judge(measured: Measured, suite_size: int) -> Judgement:
     return Judgement(Verdict.INCONCLUSIVE, *figures, wants_more=more)
 
 
-def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
+def _telling_estimate(generations: Sequence[Generation], limit: float) -> tuple[Estimate, bool]:
+    """The estimate to judge by, and whether it is that of the means."""
+    means = _estimate(generations, by_means=True)
+    if not all(each.head_steady for each in generations):
+        return means, True
+    steady = _estimate(generations, by_means=False)
+    return (means, True) if _stalls_differ(generations, means, steady, limit) else (steady, False)
+
+
+def _stalls_differ(
+    generations: Sequence[Generation], means: Estimate, steady: Estimate, limit: float
+) -> bool:
     """Whether the means must judge, though the steady times are much the quieter.
 
     Interruptions hit both sides alike, and cancel. Stalls of one side's own making do not.
     """
-    if not all(each.head_steady for each in generations):
-        return True
     stalls = [
         (np.log(np.divide(g.base, g.base_steady)), np.log(np.divide(g.head, g.head_steady)))
         for g in generations
@@ -103,7 +114,6 @@ def _stalls_differ(generations: Sequence[Generation], limit: float) -> bool:
     if abs(regular.change) > max(limit / 2, regular.margin(0.005)):
         return True
     # Where slices hold one call and many stall, some processes' steady times are the stalled ones.
-    means, steady = _estimate(generations, by_means=True), _estimate(generations, by_means=False)
     disagree = abs(means.change - steady.change) > max(limit / 2, means.margin(0.005))
     if disagree or (abs(means.change) > limit and means.error < steady.error / 1.5):
         return True

@@ -1,6 +1,7 @@
 """Load github-action-benchmark's data.js as a job's history."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     from service.formats import action_history, bounds, results
     from service.store import repositories
 
+    gc.disable()  # it would walk every result again and again, and none is garbage
     variants = {}
     for text in arguments.variant:
         extra, _, job = (part.strip() for part in text.partition("="))

@@ -110,28 +110,31 @@ def _settle(result: Result, unit: str | None, higher_is_better: bool | None) -> 
         raise LockstepError(f"{name!r}: {result.unit!r:.80} is not a unit")
     unit = result.unit.strip() or unit or ""
     to_ns = units.factor(unit, units.TIME)
-    samples = _numbers(result.samples, name, unit, to_ns)
+    samples = _numbers(result.samples, name, unit, to_ns) if result.samples else []
     value = None
-    if result.outcome == "measured":
-        given = result.value is not None or not samples
-        [value] = (
-            _numbers([result.value], name, unit, to_ns) if given else [statistics.median(samples)]
-        )
-    directions = result.higher_is_better, units.higher_is_better(unit), higher_is_better
-    return replace(
-        result,
-        name=name.strip(),
-        value=value,
-        samples=samples,
-        unit=units.TIME if to_ns else unit,
-        higher_is_better=next((each for each in directions if each is not None), None),
-        reason=str(result.reason)[:1000],
-        extras={
-            key: figure
-            for key, figure in result.extras.items()
-            if isinstance(figure, int | float) and math.isfinite(figure)
-        },
+    if result.outcome == "measured" and result.value is None and samples:
+        value = statistics.median(samples)
+    elif result.outcome == "measured":
+        [value] = _numbers([result.value], name, unit, to_ns)
+    direction = result.higher_is_better
+    if direction is None:
+        direction = units.higher_is_better(unit)
+    return Result(  # `replace` would take as long as all the rest
+        name.strip(),
+        value,
+        units.TIME if to_ns else unit,
+        higher_is_better if direction is None else direction,
+        samples,
+        result.outcome,
+        str(result.reason)[:1000],
+        result.definition,
+        result.threshold,
+        result.extras and _finite(result.extras),
     )
+
+
+def _finite(figures: dict[str, Any]) -> dict[str, float]:
+    return {k: v for k, v in figures.items() if isinstance(v, int | float) and math.isfinite(v)}
 
 
 def _numbers(values: list[Any], name: str, unit: str, to_ns: float | None) -> list[float]:
