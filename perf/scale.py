@@ -9,18 +9,24 @@ import json
 import random
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+import lxml.html
 
 from perf.history import make_commits
 from perf.installation import installation
 from service.api import app
+from service.api.access import PAGE_HEADER
 from service.cli.main import summaries
+from service.git.mirror import Mirror
 from service.protocol.job import JobSpec
 from service.store.builds import Build, Job
+from tests.support.bench import BENCHMARK, LIBRARY
 from tests.support.coverage import lcov
 from tests.support.dashboard import timings
 from tests.support.history import result_file
-from tests.support.pipelines import junit
+from tests.support.pipelines import BENCH, ONE_JOB, branch, fork, junit
 from tests.support.programs import LOCKSTEP
 from tests.support.repos import Repo
 from tests.support.routes import Site, served
@@ -91,7 +97,7 @@ class Stopwatch:
     def _note(self, response):
         response.read()
         request = response.request
-        if request.method != "GET" and response.is_success:
+        if (request.method != "GET" or response.is_redirect) and not response.is_error:
             for (verb, route), found in self.routes.items():
                 if verb == request.method and found.path_regex.match(request.url.path):
                     label, took = f"{verb} {route}", response.elapsed.total_seconds()
@@ -103,11 +109,16 @@ class Stopwatch:
         if not any(reply.is_error for reply in replies):
             self.seconds[f"GET {route}"] = min(each.elapsed.total_seconds() for each in replies)
 
-    def run(self, *arguments, **options):
+    @contextmanager
+    def timing(self, label):
         start = time.perf_counter()
-        done = self.service.run(*arguments, **options)
+        yield
+        self.seconds[label] = time.perf_counter() - start
+
+    def run(self, *arguments, **options):
+        with self.timing(f"lockstep {arguments[0]}"):
+            done = self.service.run(*arguments, **options)
         assert done.returncode < 2, done.stderr
-        self.seconds[f"lockstep {arguments[0]}"] = time.perf_counter() - start
 
 
 def add_old_builds(service, count):
@@ -183,6 +194,55 @@ def time_routes(watch, site):
     service.post(f"/api/alerts/{site.values['alert_id']}/dismiss")
 
 
+def time_browser_flows(site):
+    """Each step works only once. The App is made last, as it changes how the server publishes."""
+    service, own_page = site.server, {PAGE_HEADER: "1"}
+    service.request("POST", "/sign-in", None, json={"token": service.admin}, headers=own_page)
+    service.request("POST", "/sign-out", None, headers=own_page)
+    page = service.request("POST", "/setup/github", None, data={"token": service.admin})
+    [form] = lxml.html.fromstring(page.text).forms
+    service.http.get(service.http.post(form.action, data=dict(form.fields)).headers["location"])
+    service.request("GET", "/sign-in/github/start", None, follow_redirects=True)
+    service.http.cookies.clear()
+
+
+def time_a_fork(watch, site):
+    """From its approval to a runner's first checkout, which fetches every commit."""
+    service = site.server
+    head, opened = fork(site.repo, site.hub, {"lockstep.toml": ONE_JOB})
+    service.deliver(opened)
+    service.post(f"/api/builds/{service.builds(head=head)[0]['id']}/approve", commit=head)
+    with watch.timing("POST /api/attempt/git/{side}/git-upload-pack"):
+        Mirror(service.folder / "fetched").fetch(
+            service.url + site.lease.head.url, token=site.lease.token
+        )
+
+
+def time_work(watch, site):
+    """The commands that serve or measure, with as little to do as the repository allows."""
+    service, repo = site.server, site.repo
+    for build in service.builds():
+        if build["state"] == "open":
+            service.post(f"/api/builds/{build['id']}/cancel")
+    good = branch(repo, "timed", {"lockstep.toml": ONE_JOB + BENCH, **library(100)})
+    service.post(f"{API}/builds", ref="timed", base="timed", jobs=["test"])
+    with watch.timing("lockstep runner"):
+        assert service.start_runner("--once").wait() == 0
+    repo.commit(library(200))
+    watch.run("bench", "--base", good, "--backend", "cpu", cwd=repo.path)
+    watch.run("bisect", good, "--backend", "cpu", cwd=repo.path)
+    watch.run("doctor", "--backend", "cpu", "-k", "array/broadcast launch")
+    watch.run("demo")
+    service.kill()
+    with watch.timing("lockstep serve"):
+        service.start()
+        service.request("GET", "/ready").raise_for_status()
+
+
+def library(microseconds):
+    return {"lib.py": LIBRARY.format(microseconds), "benchmarks/a.py": BENCHMARK}
+
+
 def measure(size, on_postgres):
     with installation(on_postgres) as service:
         service.env |= {"LOCKSTEP_LEASE_SECONDS": "3600", "LOCKSTEP_REQUESTS_PER_MINUTE": "0"}
@@ -193,6 +253,9 @@ def measure(size, on_postgres):
         add_old_builds(service, size.builds)
         time_commands(watch, site)
         time_routes(watch, site)
+        time_a_fork(watch, site)
+        time_work(watch, site)
+        time_browser_flows(site)
         return watch.seconds, [" ".join(route) for route in watch.routes]
 
 
@@ -215,7 +278,7 @@ def main():
         print(f"| `{label}` | {' | '.join(f'{each[label] * 1e3:,.0f}' for each in columns)} |")
     print(f"\nlockstep --help: {min(help_seconds() for _ in range(10)) * 1e3:.0f} ms")
     everything = {*routes, *(f"lockstep {command}" for command in summaries())}
-    print(f"Not timed: {', '.join(sorted(everything - timed))}")
+    print(f"Not timed: {', '.join(sorted(everything - timed)) or 'nothing'}")
 
 
 if __name__ == "__main__":

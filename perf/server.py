@@ -9,11 +9,13 @@ import json
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.client import HTTPConnection
 
 import psutil
 
 from perf.installation import installation
+from service.builds import apart
 from tests.support.history import result_file
 from tests.support.pipelines import BENCH, branch, project
 from tests.support.repos import Repo
@@ -99,7 +101,6 @@ def beside_a_backlog(service, opened):
 
 
 def find_a_step(service):
-    """The first such search loads ruptures, and much of SciPy with it."""
     repo, api = Repo(service.folder / "stepping"), "/api/repos/acme/stepping"
     commits = [repo.commit() for _ in range(30)]
     service.add(repo, "acme/stepping")
@@ -109,6 +110,13 @@ def find_a_step(service):
         sent = service.request("POST", f"{api}/uploads", params=query, files={"file": results})
         sent.raise_for_status()
     until(lambda: service.get(f"{api}/alerts")["items"], "the alert")
+
+
+def helper_memory(service):
+    with suppress(psutil.NoSuchProcess):
+        children = psutil.Process(service.server.pid).children()
+        return sum(each.memory_info().rss for each in children if apart.__name__ in each.cmdline())
+    return 0
 
 
 def measure(service, repo):
@@ -130,8 +138,14 @@ def measure(service, repo):
     print(f"webhook to runner, beside another repository's {backlog} events: {waited:.3f} s")
     memory = psutil.Process(service.server.pid).memory_info
     print(f"memory: {memory().rss / 1e6:.0f} MB")
-    find_a_step(service)
+    with ThreadPoolExecutor() as pool:
+        searching, helper = pool.submit(find_a_step, service), 0
+        while not searching.done():
+            helper = max(helper, helper_memory(service))
+            time.sleep(0.02)
+        searching.result()
     print(f"memory, once it has searched a history for steps: {memory().rss / 1e6:.0f} MB")
+    print(f"the process that searched, at its largest: {helper / 1e6:.0f} MB")
 
 
 def main():
