@@ -40,7 +40,7 @@ def cancel(context: Context, build_id: int, by: str) -> None:
 def accept(
     context: Context, build_id: int, by: str, reason: str = "", seen_at: float | None = None
 ) -> None:
-    """Records as known the regressions, removed jobs and skipped jobs that its report shows.
+    """Records as known the regressions and the removed, skipped or missing jobs in its report.
 
     It covers no run that ends later, or ended after `seen_at`, when the person gave their word.
     """
@@ -51,12 +51,16 @@ def accept(
     if any(job.state in UNFINISHED and job.label not in shown for job in report.jobs):
         raise LockstepError("the build has not ended; accept its regressions once it has")
     if not shown:
-        raise LockstepError("the build has no regression, removed job or skipped job to accept")
+        raise LockstepError(
+            "the build has no regression, and no removed, skipped or missing job, to accept"
+        )
     with context.database.write() as session:
         build = lock(session, build_id)
         pipeline = [job for job in jobs(session, build.id, locked=True) if job.role == Role.HEAD]
-        for label in shown.keys() - {job.label for job in pipeline}:
-            uploaded.waive(session, build, label, by)
+        # Only when they are all that is left: a word on a regression is none on tests yet to come.
+        if shown.keys().isdisjoint(job.label for job in pipeline):
+            for label in shown:
+                uploaded.waive(session, build, label, by)
         for job in pipeline:
             if job.label not in shown:
                 continue

@@ -12,7 +12,7 @@ from service.github.commands import USAGE
 from service.github.errors import GitHubError
 from service.github.events import Command, Rerun
 from service.reports.text import markdown
-from service.store.builds import Build, Job, Trigger
+from service.store.builds import Build, Job, Trigger, newest_of_pull
 from service.store.database import Unavailable
 from service.store.repositories import Repo
 
@@ -52,13 +52,13 @@ def rerun_check(context: Context, repo: Repo, event: Rerun) -> None:
 
 def _carry_out(context: Context, repo: Repo, command: Command) -> None:
     with context.database.read() as session:
-        build = pulls.newest(session, repo, command.number)
+        build = newest_of_pull(session, repo.id, command.number)
     if build is None:  # it was opened before the repository was added
         pull = context.remote(repo).pull_request(command.number)
         context.fetch(repo, pull.ref)
         pulls.follow(context, repo, pull, command.sender)
         with context.database.read() as session:
-            build = pulls.newest(session, repo, command.number)
+            build = newest_of_pull(session, repo.id, command.number)
         if build is None:
             raise LockstepError("this pull request is closed, and has no build")
         if command.verb == "run" and not command.job and not command.companion:

@@ -1,12 +1,12 @@
 """From a commit to a stored build and its jobs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any, cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.builds import progress, uploaded
+from service.builds import merge_queue, progress, uploaded
 from service.builds.context import Context, keep
 from service.builds.rules import Rules
 from service.git.mirror import Mirror
@@ -14,7 +14,7 @@ from service.pipeline import config, triggers
 from service.pipeline.config import Config, ConfigError
 from service.pipeline.plan import plan
 from service.reports.text import one_line
-from service.store.builds import Build, BuildState, Job, Trigger, jobs, lock
+from service.store.builds import Build, BuildState, Job, Trigger, lock
 from service.store.database import locked
 from service.store.repositories import Repo
 from service.words import short
@@ -26,12 +26,8 @@ def start(
     build: Build,
     requested: Collection[str] = (),
     needs_approval: bool = False,
-    accepted: Mapping[str, str | None] | None = None,
 ) -> Build:
-    """Plans and stores `build`, whose commits are in the mirror, unless its key is taken.
-
-    `accepted` says who has already accepted each job, by label.
-    """
+    """Plans and stores `build`, whose commits are in the mirror, unless its key is taken."""
     with context.database.read() as session:
         if existing := _with_key(session, repo, build.key):
             return existing
@@ -40,7 +36,7 @@ def start(
     message = mirror.message(build.head)
     build.repository_id, build.subject = repo.id, one_line(message.partition("\n")[0])
     try:
-        planned = _plan(context, mirror, build, message, requested, accepted or {})
+        planned = _plan(context, mirror, build, message, requested)
     except ConfigError as error:
         if requested:
             raise
@@ -57,10 +53,6 @@ def start(
         session.flush()
         session.add_all(_job(build, rules, needs_approval) for rules in planned)
         uploaded.adopt(session, build)
-        if accepted:
-            for label in uploaded.awaited(session, build, jobs(session, build.id)):
-                if by := accepted.get(label):
-                    uploaded.waive(session, build, label, by)
         progress.advance(session, build)
     return build
 
@@ -103,13 +95,12 @@ def _plan(
     build: Build,
     message: str,
     requested: Collection[str],
-    accepted: Mapping[str, str | None],
 ) -> list[Rules]:
     head, base = read_config(mirror, build.head), valid_config(mirror, build.base)
     with context.database.read() as session:
         if not requested and uploaded.runs_elsewhere(session, build.repository_id, head, base):
             return []
-        filtered = _base_was_built(session, build)
+        filtered, accepted = _base_was_built(session, build), merge_queue.accepted(session, build)
     if build.base and build.on_main and build.base != mirror.first_parent(build.head):
         message = ""  # the tip's [skip ci] does not speak for the commits that it stands in for
     changed = mirror.changed_paths(build.base, build.head) if build.base and filtered else None

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.builds import actions, planning, progress
 from service.builds.context import Context, NotArrived
 from service.github.events import PullRequest, PullRequestChanged
 from service.store import state
-from service.store.builds import Build, BuildState, Trigger, jobs, lock
+from service.store.builds import Build, BuildState, Trigger, jobs, lock, newest_of_pull
 from service.store.repositories import Repo
 
 CLOSED = "The pull request was closed before the build ended."
@@ -34,7 +33,7 @@ def changed(context: Context, repo: Repo, event: PullRequestChanged) -> None:
 def follow(context: Context, repo: Repo, pull: PullRequest, actor: str) -> None:
     """Makes the pull request's newest build the one that its present state calls for."""
     with context.database.write() as session:
-        last = newest(session, repo, pull.number)
+        last = newest_of_pull(session, repo.id, pull.number)
         last = last and lock(session, last.id)
         if not pull.open:
             if last and last.state == BuildState.OPEN:
@@ -64,13 +63,6 @@ def follow(context: Context, repo: Repo, pull: PullRequest, actor: str) -> None:
     )
     planning.compare_with(mirror, build, target)
     planning.start(context, repo, build, needs_approval=pull.fork)
-
-
-def newest(session: Session, repo: Repo, number: int) -> Build | None:
-    found = select(Build).filter_by(
-        repository_id=repo.id, pull_request=number, trigger=Trigger.PULL_REQUEST
-    )
-    return session.scalar(found.order_by(Build.id.desc()).limit(1))
 
 
 def _may_run_unasked(context: Context, repo: Repo, login: str) -> bool:

@@ -1,18 +1,16 @@
 """Builds for branches, tags and merge queues. An event is a hint; the mirror says what is so."""
 
-import re
 from itertools import groupby
 
 from sqlalchemy import func, select
 
-from service.builds import planning, progress, pulls
+from service.builds import planning, progress
 from service.builds.context import Context, NotArrived, keep
 from service.builds.history import line as main_line
-from service.builds.rules import Rules
 from service.github.events import MergeGroup, Push
 from service.pipeline.triggers import starts_build
 from service.store import state, tasks
-from service.store.builds import Build, BuildState, Role, Trigger, jobs, lock
+from service.store.builds import Build, BuildState, Trigger, lock
 from service.store.repositories import Repo
 
 FOLLOWED = "main"  # remembered: the main branch's newest commit that has been planned for
@@ -129,25 +127,7 @@ def merge_group(context: Context, repo: Repo, event: MergeGroup) -> None:
         base=event.base_sha,
         trusted=True,
     )
-    queued = re.search(r"/pr-(\d{1,9})-[0-9a-f]+$", event.ref)
-    accepted = _accepted(context, repo, int(queued[1])) if queued else {}
-    planning.start(context, repo, build, accepted=accepted)
-
-
-def _accepted(context: Context, repo: Repo, number: int) -> dict[str, str | None]:
-    """Who accepted each job of the pull request, by label, so that it need not be asked again.
-
-    Leave to skip a job is none to regress it: the queue runs it, and may find something.
-    """
-    with context.database.read() as session:
-        reviewed = pulls.newest(session, repo, number)
-        current = jobs(session, reviewed.id) if reviewed else []
-    rules = ((job, Rules.of(job)) for job in current if job.role == Role.HEAD)
-    return {
-        job.label: each.accepted_by
-        for job, each in rules
-        if each.restored or job.attempt or job.uploaded
-    }
+    planning.start(context, repo, build)
 
 
 def _unmeasured(context: Context, repo: Repo, line: list[str]) -> list[list[str]]:

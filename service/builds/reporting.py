@@ -31,7 +31,7 @@ def report(context: Context, build_id: int) -> Report:
         if late := uploaded.awaited(session, build, pipeline):
             notes.append(
                 f"Waiting for another CI to upload {some(late)}, as it did before. "
-                "If it will not, `/lockstep accept` lets the change merge without."
+                "If it will not, accept the build to merge without."
             )
         found = Report(
             head=build.head,

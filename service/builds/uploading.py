@@ -10,11 +10,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.analysis.results import Run
-from service.builds import apart, baselines, cases, coverage, planning, progress
+from service.builds import apart, cases, coverage, planning, progress, uploaded
 from service.builds.context import Context, in_own_history, keep
 from service.builds.history import line, recording
-from service.builds.rules import Rules
-from service.builds.uploaded import JOINABLE, replaces_default
 from service.errors import LockstepError
 from service.formats import results
 from service.formats.detect import kind_of
@@ -57,6 +55,7 @@ def accept(
         rows.append(found := cases.take(kinds["tests"]))
         if found.unreadable:
             raise LockstepError(found.unreadable[0])
+    asked = _for_its_pull_request(context, repo, asked)
     wanted, place, anchor = _build_for(context, repo, by, asked)
     if kinds["coverage"]:
         mirror = context.mirror_with(repo, asked.commit)
@@ -96,7 +95,6 @@ def accept(
                 return Accepted(build.id, older.id, recorded, notes)
             older.replaced = True
         job = Job(
-            build_id=build.id,
             repository_id=repo.id,
             label=asked.job,
             spec=spec,
@@ -106,10 +104,7 @@ def accept(
             environment=run and run.environment,
             finished_at=time.time(),
         )
-        if older and build.trigger == Trigger.MERGE_QUEUE:  # what the pull request had accepted
-            job.rules = Rules(spec=spec, accepted_by=Rules.of(older).accepted_by).stored()
-        if build.base and rows:
-            job.baseline_id = _baseline(session, build, job)
+        uploaded.join(session, build, job)
         session.add(job)
         session.flush()
         for row in rows:
@@ -154,6 +149,20 @@ def _run(asked: UploadRequest, files: list[File]) -> Run:
         driver=asked.driver or environment.driver,
     )
     return Run(joined, environment, runs[0].format, [note for run in runs for note in run.notes])
+
+
+def _for_its_pull_request(context: Context, repo: Repo, asked: UploadRequest) -> UploadRequest:
+    """A CI that began on a branch's push does not know of the pull request opened since."""
+    if asked.pull_request or asked.branch in (None, repo.main_branch):
+        return asked
+    with context.database.read() as session:
+        built = select(Build).filter_by(repository_id=repo.id, head=asked.commit, trusted=True)
+        built = built.filter_by(branch=asked.branch).order_by(Build.id)
+        newest = {build.trigger: build for build in session.scalars(built)}
+    pull = newest.get(Trigger.PULL_REQUEST)
+    if pull is None or Trigger.PUSH in newest:  # a release branch's build keeps its own
+        return asked
+    return asked.model_copy(update={"pull_request": pull.pull_request, "target": pull.target})
 
 
 def _build_for(
@@ -213,7 +222,7 @@ def _default_jobs(context: Context, repo: Repo, build: Build, results: bool) -> 
         return []
     mirror = context.mirror_with(repo, build.head, build.base)
     configs = [planning.valid_config(mirror, each) for each in (build.head, build.base) if each]
-    return idle if configs[0] and replaces_default(configs, results) else []
+    return idle if configs[0] and uploaded.replaces_default(configs, results) else []
 
 
 def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
@@ -225,7 +234,7 @@ def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
         pull_request=wanted.pull_request,
         on_main=wanted.on_main,
     )
-    published = Build.trigger.in_([*JOINABLE, Trigger.UPLOAD])
+    published = Build.trigger.in_([*uploaded.JOINABLE, Trigger.UPLOAD])
     live = published & (Build.state != BuildState.CANCELLED)
     if found := session.scalar(
         same.where(live | (Build.key == wanted.key)).order_by(Build.id.desc())
@@ -234,13 +243,6 @@ def _join(session: Session, wanted: Build) -> tuple[Build, list[Job]]:
     session.add(wanted)
     session.flush()
     return wanted, []
-
-
-def _baseline(session: Session, build: Build, job: Job) -> int | None:
-    assert build.base
-    return session.scalar(
-        baselines.runs(build, build.base, job.label).with_only_columns(Job.id).limit(1)
-    )
 
 
 def _serve_later_builds(session: Session, job: Job) -> None:

@@ -15,7 +15,7 @@ USAGE = """\
 test a companion pull request |
 | `/lockstep approve [SHA]` | Lets a fork's commit run |
 | `/lockstep cancel` | Stops the build |
-| `/lockstep accept [REASON]` | Lets the regressions, removed jobs and skipped jobs merge |"""
+| `/lockstep accept [REASON]` | Lets it merge with its regressions, or without a job |"""
 
 MAX_COMMANDS = 10  # in one comment
 MAX_LINE = 500

@@ -140,6 +140,8 @@ def next_step(report: Report) -> str:
             "Before merging, push a commit with no skip marker, or comment `/lockstep run`. "
             "To merge without the skipped jobs, comment `/lockstep accept`."
         )
+    if any(job.uploaded and job.state == "waiting" for job in report.jobs):
+        return "Wait for the other CI. To merge without its jobs, comment `/lockstep accept`."
     if report.conclusion == "error":
         return "Some results are missing. Comment `/lockstep run` to try again."
     return ""

@@ -164,6 +164,13 @@ def lock(session: Session, build_id: int) -> Build:
     return database.locked(session, Build, build_id)
 
 
+def newest_of_pull(session: Session, repository_id: int, number: int) -> Build | None:
+    found = select(Build).filter_by(
+        repository_id=repository_id, pull_request=number, trigger=Trigger.PULL_REQUEST
+    )
+    return session.scalar(found.order_by(Build.id.desc()).limit(1))
+
+
 def jobs(session: Session, build_id: int, locked: bool = False) -> list[Job]:
     """Those that no re-run has replaced."""
     found = select(Job).where(Job.build_id == build_id, ~Job.replaced).order_by(Job.id)

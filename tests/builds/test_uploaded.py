@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.history import API, result_file
-from tests.support.pipelines import ONE_JOB, branch, junit, project
+from tests.support.pipelines import ONE_JOB, branch, junit, project, states
 from tests.support.postgres import on_both
 
 
@@ -51,9 +51,35 @@ def test_the_check_waits_for_each_job_that_pull_requests_get(elsewhere):
 
 def test_it_waits_even_where_the_base_has_no_upload_yet(elsewhere, repo):
     repo.git("switch", "--quiet", "main")
-    repo.commit()
+    base = repo.commit()
     head, _ = elsewhere.propose("second")
     assert elsewhere.check(head) == "pending"
+    elsewhere.send(base, "docs")
+    assert elsewhere.check(head) == "pending"
+
+
+def test_a_job_that_has_stopped_coming_is_soon_not_waited_for(elsewhere, repo):
+    repo.git("switch", "--quiet", "main")
+    for _ in range(3):
+        elsewhere.send(repo.commit(), "tests")
+    head, number = elsewhere.propose("second")
+    elsewhere.send(head, "tests", pull_request=number)
+    assert elsewhere.check(head) == "success"
+
+
+@on_both
+def test_uploads_follow_their_commit_from_a_branch_and_to_a_new_target(elsewhere, server, repo):
+    repo.git("branch", "other", "main")
+    head = branch(repo, "second")
+    elsewhere.send(head, "tests", branch="second", failed=True)
+    number = server.deliver(elsewhere.hub.open_pull("second")).number
+    elsewhere.send(head, "bench", branch="second")
+    assert elsewhere.check(head) == "failure"
+    server.deliver(elsewhere.hub.retarget(number, "other"))
+    assert elsewhere.check(head) == "failure"
+    *_, newest = server.builds(head=head)
+    assert newest["target"] == "other"
+    assert states(server, newest) == {"tests": "failed", "bench": "passed"}
 
 
 def test_accepting_goes_without_an_upload_but_not_past_one_that_fails(elsewhere, server):
@@ -90,21 +116,53 @@ def test_a_merge_queue_waits_too_and_an_upload_hides_no_job_of_the_runners(elsew
     assert elsewhere.check(head) == "failure"
 
 
-def test_a_merge_queue_keeps_what_its_pull_request_had_accepted(elsewhere, server, repo):
+@pytest.fixture
+def slower(elsewhere, server, repo):
+    """The head of pull request 1, where `bench` has a history and has come for a queue."""
     earlier = branch(repo, "earlier")
     server.deliver(elsewhere.hub.merge_group("earlier"))
     elsewhere.send(earlier, "bench", branch="queue")
+    head, number = elsewhere.propose("another")
+    elsewhere.send(head, "tests", "bench", pull_request=number)
     repo.git("switch", "--quiet", "main")
     for _ in range(12):
-        elsewhere.send(repo.commit(), "bench")
+        elsewhere.send(repo.commit(), "bench", "tests")
     repo.git("switch", "--quiet", "--force-create", "first")
     head = repo.commit()
     server.deliver(elsewhere.hub.update_pull(1))
-    elsewhere.send(head, "bench", ns=200, pull_request=1)
-    assert elsewhere.check(head) == "failure"
+    return head
+
+
+def test_accepting_a_regression_waives_no_upload(elsewhere, server, slower):
+    elsewhere.send(slower, "bench", ns=200, pull_request=1)
+    assert elsewhere.check(slower) == "pending"
     assert "lockstep bench" not in elsewhere.hub.comments(1)[0]
+    for expected in "pending", "success":
+        server.deliver(elsewhere.hub.comment(1, "/lockstep accept"))
+        assert elsewhere.check(slower) == expected
+
+
+@pytest.mark.parametrize("upload_first", [False, True])
+def test_a_merge_queue_keeps_an_accepted_regression(elsewhere, server, repo, slower, upload_first):
+    elsewhere.send(slower, "bench", "tests", ns=200, pull_request=1)
+    assert elsewhere.check(slower) == "failure"
     server.deliver(elsewhere.hub.comment(1, "/lockstep accept"))
     queued = repo.commit(message="Merge")
-    server.deliver(elsewhere.hub.merge_group("first"))
+    group = elsewhere.hub.merge_group("first")
+    if not upload_first:
+        server.deliver(group)
+        assert elsewhere.check(queued) == "pending"
     elsewhere.send(queued, "bench", ns=200, branch="queue")
+    if upload_first:
+        server.deliver(group)
     assert elsewhere.check(queued) == "success"
+
+
+def test_leave_to_go_without_an_upload_is_none_to_regress_it(elsewhere, server, repo, slower):
+    server.deliver(elsewhere.hub.comment(1, "/lockstep accept"))
+    assert elsewhere.check(slower) == "success"
+    queued = repo.commit(message="Merge")
+    server.deliver(elsewhere.hub.merge_group("first"))
+    assert elsewhere.check(queued) == "pending"
+    elsewhere.send(queued, "bench", ns=200, branch="queue")
+    assert elsewhere.check(queued) == "failure"
