@@ -189,6 +189,7 @@ def main() -> None:
         with context.database.write() as session:
             token = tokens.create(session, "perf", tokens.Scope.WRITE)
         settings = {"LOCKSTEP_DATABASE_URL": url, "LOCKSTEP_DATA_DIR": str(folder / "data")}
+        settings["LOCKSTEP_LOG_LEVEL"] = "warning"
         ours = stack.enter_context(serving(["service", "serve"], settings, token))
         bare = ["uvicorn", "--factory", "perf.history:floor_app", "--log-level", "error"]
         floor_url = engine.url.render_as_string(hide_password=False)
