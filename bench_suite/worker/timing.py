@@ -40,12 +40,14 @@ def time_slice(timed: Timed, wait: Wait, seconds: float, settle: bool) -> Slice:
 
 def trial(timed: Timed, wait: Wait) -> tuple[float, bool]:
     """A first idea of its time, and whether other threads or processes share in the work."""
-    began, others_before = time.perf_counter(), _others_cpu_time()
+    began, own_before, others_before = time.perf_counter(), time.thread_time(), _others_cpu_time()
     times = [once(timed, wait)]
     while time.perf_counter() - began < TRIAL_SECONDS:
         times.append(once(timed, wait))
-    share = (_others_cpu_time() - others_before) / (time.perf_counter() - began)
-    return 1e9 * sum(times) / len(times), share > THREADED_SHARE or _has_children()
+    others, own = _others_cpu_time() - others_before, time.thread_time() - own_before
+    # On a busy machine the clock also counts waits for a core, so any share of it may be small.
+    shared = others > min(own, THREADED_SHARE * (time.perf_counter() - began))
+    return 1e9 * sum(times) / len(times), shared or _has_children()
 
 
 def _settle(timed: Timed, wait: Wait) -> float:

@@ -1,6 +1,8 @@
-"""The timed loop, on a clock that only the benchmark moves."""
+"""The timed loop."""
 
 import itertools
+import threading
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +14,7 @@ from bench_suite.worker.cupti import _busy_time
 
 @pytest.fixture
 def spend(monkeypatch):
+    """Moves a clock that nothing else does."""
     spent = []
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
     return spent.append
@@ -36,6 +39,22 @@ def test_a_slow_rows_regular_stall_cannot_hide_among_the_untimed_calls(spend, pe
     timed = Timed(lambda: spend(0.002 if next(calls) % period else 0.012))
     slices = [timing.time_slice(timed, lambda: None, 0.001, settle=True) for _ in range(200)]
     assert {round(each.time) for each in slices} == {2e6, 12e6}
+
+
+def test_work_in_a_thread_shows_however_long_it_waits_for_a_core():
+    def work():
+        end = time.thread_time() + 0.01
+        while time.thread_time() < end:
+            pass
+
+    def call():
+        thread = threading.Thread(target=work)
+        thread.start()
+        time.sleep(0.3)
+        thread.join()
+
+    _, threaded = timing.trial(Timed(call), lambda: None)
+    assert threaded
 
 
 def test_overlapping_kernels_count_once():
