@@ -12,7 +12,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -175,9 +175,7 @@ def main() -> None:
         folder = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         env, url = {"LOCKSTEP_DATA_DIR": str(folder / "data"), "LOCKSTEP_LOG_LEVEL": "error"}, None
         if arguments.postgres:
-            postgres = Postgres()
-            stack.callback(shutil.rmtree, postgres.folder)
-            stack.callback(postgres.stop)
+            postgres = stack.enter_context(closing(Postgres()))
             env["LOCKSTEP_DATABASE_URL"] = url = postgres.new_database()
         is_new = not (folder / "data").exists()
         context = Context.open(ServerSettings(data_dir=folder / "data", database_url=url))

@@ -8,7 +8,6 @@ checks no token: it stores a row for each result, and fetches rows.
 
 import argparse
 import os
-import shutil
 import socket
 import statistics
 import subprocess
@@ -16,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -174,9 +173,7 @@ def main() -> None:
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        postgres = Postgres()
-        stack.callback(shutil.rmtree, postgres.folder)
-        stack.callback(postgres.stop)
+        postgres = stack.enter_context(closing(Postgres()))
         url = postgres.new_database()
         context = Context.open(ServerSettings(data_dir=folder / "data", database_url=url))
         engine = context.database.engine

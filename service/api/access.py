@@ -139,6 +139,11 @@ def repo_for(context: Context, who: Caller, name: str, scope: Scope = Scope.READ
     return repo
 
 
+def writer(context: Context, who: Caller, row: Alert | Build) -> str:
+    """The caller's name, if they may change this row's repository."""
+    return who.require(Scope.WRITE, context.repo(row.repository_id)).name
+
+
 def _repo(context: Server, who: Who, owner: str, name: str) -> Repo:
     return repo_for(context, who, f"{owner}/{name}")
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from service.analysis.bisection import Finding, Probe
 from service.api import bodies
-from service.api.access import SeenAlert, SeenBisection, SeenRepo, Server, Who, repo_for
+from service.api.access import SeenAlert, SeenBisection, SeenRepo, Server, Who, repo_for, writer
 from service.api.paging import Page, Paged
 from service.api.shapes import Name, View
 from service.builds.context import Context
@@ -73,7 +73,7 @@ def get_alert(context: Server, alert: SeenAlert) -> AlertView:
 
 @router.post("/alerts/{alert_id}/dismiss", status_code=204)
 def dismiss(context: Server, who: Who, alert: SeenAlert) -> None:
-    by = who.require(Scope.WRITE, context.repo(alert.repository_id)).name
+    by = writer(context, who, alert)
     with context.database.write() as session:
         session.execute(update(Alert).filter_by(id=alert.id).values(dismissed_by=by))
 

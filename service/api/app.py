@@ -1,8 +1,6 @@
 """The web application: every module of this package that has a `router`."""
 
 import asyncio
-import importlib
-import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,11 +12,11 @@ from sqlalchemy.exc import NoResultFound
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-import service.api
 from service.api import bodies
 from service.api.metrics import Metrics
 from service.api.observing import Observed
 from service.api.rates import Rates
+from service.api.routers import routers_in
 from service.api.waiting import WaitingRoom
 from service.builds import retention, watching
 from service.builds.attempts import Stale, TooLarge
@@ -80,10 +78,8 @@ def create(context: Context) -> FastAPI:
     app.state.rates = Rates(context.settings.requests_per_minute)
     app.state.large_bodies = asyncio.Semaphore(bodies.LARGE_AT_ONCE)
     app.add_middleware(Observed, metrics=metrics)
-    for found in pkgutil.iter_modules(service.api.__path__):
-        module = importlib.import_module(f"service.api.{found.name}")
-        if hasattr(module, "router"):
-            app.include_router(module.router)
+    for router in routers_in("service.api"):
+        app.include_router(router)
     for kind in STATUSES:
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(HTTPException, _refuse)

@@ -10,11 +10,10 @@ from sqlalchemy import select
 
 from service.analysis.report import Conclusion
 from service.api import bodies
-from service.api.access import SeenBuild, SeenRepo, Server, Who, repo_for
+from service.api.access import SeenBuild, SeenRepo, Server, Who, repo_for, writer
 from service.api.paging import Page, Paged
 from service.api.shapes import Name, OptionalNumber, View
 from service.builds import actions, reporting, schedules, submitting
-from service.builds.context import Context
 from service.errors import LockstepError
 from service.git.repository import COMMIT
 from service.reports.build import as_json
@@ -139,12 +138,12 @@ def get_comment(context: Server, build: SeenBuild) -> Response:
 
 @router.post("/builds/{build_id}/cancel", status_code=204)
 def cancel(context: Server, who: Who, build: SeenBuild) -> None:
-    actions.cancel(context, build.id, _writer(context, who, build))
+    actions.cancel(context, build.id, writer(context, who, build))
 
 
 @router.post("/builds/{build_id}/rerun", status_code=204, openapi_extra=bodies.documented(Rerun))
 async def rerun(context: Server, who: Who, build: SeenBuild, request: Request) -> None:
-    await run_in_threadpool(_writer, context, who, build)
+    await run_in_threadpool(writer, context, who, build)
     asked = await bodies.message(request, Rerun)
     await run_in_threadpool(actions.rerun, context, build.id, asked.job)
 
@@ -153,7 +152,7 @@ async def rerun(context: Server, who: Who, build: SeenBuild, request: Request) -
     "/builds/{build_id}/approve", status_code=204, openapi_extra=bodies.documented(Approving)
 )
 async def approve(context: Server, who: Who, build: SeenBuild, request: Request) -> None:
-    by = await run_in_threadpool(_writer, context, who, build)
+    by = await run_in_threadpool(writer, context, who, build)
     commit = (await bodies.message(request, Approving)).commit
     await run_in_threadpool(
         lambda: actions.approve(context, context.repo(build.repository_id), commit, by)
@@ -164,10 +163,6 @@ async def approve(context: Server, who: Who, build: SeenBuild, request: Request)
     "/builds/{build_id}/accept", status_code=204, openapi_extra=bodies.documented(Accepting)
 )
 async def accept(context: Server, who: Who, build: SeenBuild, request: Request) -> None:
-    by = await run_in_threadpool(_writer, context, who, build)
+    by = await run_in_threadpool(writer, context, who, build)
     asked = await bodies.message(request, Accepting)
     await run_in_threadpool(actions.accept, context, build.id, by, asked.reason, asked.seen_at)
-
-
-def _writer(context: Context, who: Who, build: Build) -> str:
-    return who.require(Scope.WRITE, context.repo(build.repository_id)).name

@@ -1,9 +1,12 @@
 """What to measure. `lockstep bench` and a runner both describe it so."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
 from service.protocol.job import JobSpec, Message
+
+COMMITS_FAULT, MACHINES_FAULT = 2, os.EX_TEMPFAIL  # exit statuses of the measuring program
 
 
 class Side(Message):

@@ -125,12 +125,7 @@ def _known_failures(jobs: list[JobReport], budget: int) -> str:
         "flaky: passed and failed on this commit": wording.failures(jobs, lambda t: t.flaky),
     }
     parts = (
-        fitted(
-            "comment_known.md",
-            failures,
-            budget // 2 - 2,
-            title=title,
-        )
+        fitted("comment_known.md", failures, budget // 2 - 2, title=title)
         for title, failures in groups.items()
     )
     return "\n\n".join(filter(None, parts))

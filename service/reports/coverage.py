@@ -127,7 +127,7 @@ def sentences(summary: Summary) -> list[Sentence]:
 def _patch(summary: Summary, patch: Totals) -> Sentence:
     if patch.misses:
         missing = plural(patch.misses, "changed line is", "changed lines are")
-        so_far = " by the jobs that reported" * summary.partial
+        so_far = " by the jobs that reported" if summary.partial else ""
         text = f"Patch coverage is {percentage(patch.percent)}: {missing} not covered{so_far}."
         return Sentence("⚠️", text)
     if summary.unmeasured and patch.lines:
@@ -147,7 +147,7 @@ def _target(summary: Summary, target: Target) -> Sentence:
     if target.met:
         return Sentence("✅", f"{subject} is met.")
     counts_unmeasured = target.name == "patch" and any(each.lines for each in summary.unmeasured)
-    counting = " with the code that is not measured" * counts_unmeasured
+    counting = " with the code that is not measured" if counts_unmeasured else ""
     return Sentence("❌", f"{subject} is missed, at {percentage(target.actual)}{counting}.")
 
 
@@ -238,7 +238,7 @@ def _count_rows(base: Totals | None, head: Totals) -> Iterator[tuple[str, str, l
         cells = [
             str(before) if base else "?",
             str(after),
-            f"{after - before:+}" * (after != before),
+            f"{after - before:+}" if after != before else "",
         ]
         yield _sign((after - before) * direction), count.replace("_", " ").capitalize(), cells
 

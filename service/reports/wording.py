@@ -129,7 +129,7 @@ def next_step(report: Report) -> str:
         return "Fix the failures below and push, or comment `/lockstep run JOB` to try one again."
     if any(not job.restored for job in failed):
         ours = not all(job.uploaded for job in failed)
-        reproduce = "Reproduce it with `lockstep bench -k NAME`. " * ours
+        reproduce = "Reproduce it with `lockstep bench -k NAME`. " if ours else ""
         return f"{reproduce}If the slowdown is intended, comment `/lockstep accept`."
     if failed:
         return "If the job is meant to go, comment `/lockstep accept`."

@@ -15,6 +15,7 @@ from service.protocol.runner import FileKind, Heartbeat, JobResult, Lease, Lease
 from service.runners.processes import Stop
 
 TIMEOUT_SECONDS = 90  # above the longest poll
+PARTING_SECONDS = 10
 PATIENCE_SECONDS = 3600  # for a server that is down, before a job's results are given up
 LONGEST_PAUSE = 3
 NO_LONGER_OURS = {401, 403, 404, 409, 410}
@@ -113,9 +114,10 @@ class Attempt:
         finally:
             done.set()
 
-    def hurry(self, seconds: float) -> None:
-        """The runner is leaving, and will wait no longer than this for the server."""
-        self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
+    def hand_back(self) -> None:
+        """The runner is leaving, and will wait only briefly for the server."""
+        self._stop.request("infrastructure", "the runner was stopped")
+        self._give_up_at = min(self._give_up_at, time.monotonic() + PARTING_SECONDS)
 
     def wait_for_server(self) -> None:
         self._retried("POST", "heartbeat", bytes)

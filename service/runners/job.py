@@ -14,7 +14,7 @@ from service.analysis.environment import Environment
 from service.errors import LockstepError
 from service.formats import lockstep as result_file
 from service.protocol.job import BUILTIN
-from service.protocol.measure import MeasureRequest, Side
+from service.protocol.measure import MACHINES_FAULT, MeasureRequest, Side
 from service.protocol.runner import MAX_FILE_BYTES, Ending, JobResult, Lease, Source
 from service.runners import environment, gpus, uploads
 from service.runners.client import Abandoned, Attempt, Refused, Server
@@ -26,9 +26,7 @@ from service.runners.processes import Access, Finished, MachineFault, Shell, Sto
 from service.runners.sides import DOWNSTREAM, SOURCE, SetupFailed, Workshop
 from service.runners.sources import Sources, scope
 
-MACHINE_FAULT_STATUS = os.EX_TEMPFAIL  # of `service.runners.measure`
 DESCRIBE_SECONDS = 60
-PARTING_SECONDS = 10
 MESSAGE_CHARACTERS = 3000
 
 logger = logging.getLogger(__name__)
@@ -46,10 +44,6 @@ class Job:
 
     def __str__(self) -> str:
         return f"{self.lease.head.repository} build {self.lease.build}, {self.spec.label!r}"
-
-    def hand_back(self) -> None:
-        self.stop.request("infrastructure", "the runner was stopped")
-        self.attempt.hurry(PARTING_SECONDS)
 
     def run(self) -> None:
         """Every ending comes through here. The result goes last, since it invites more work."""
@@ -200,9 +194,7 @@ class Job:
 
     def _measured(self, finished: Finished, path: Path | None) -> JobResult:
         if finished.status or not path or path.stat().st_size > MAX_FILE_BYTES:
-            ending: Ending = (
-                "infrastructure" if finished.status == MACHINE_FAULT_STATUS else "failed"
-            )
+            ending: Ending = "infrastructure" if finished.status == MACHINES_FAULT else "failed"
             why = masked(finished.tail, self.secrets).strip().splitlines()[-5:]
             return self._result(
                 ending, "\n".join(why)[-1500:] or "nothing was measured", finished.status

@@ -11,7 +11,7 @@ from typing import Protocol
 from service.errors import LockstepError
 from service.protocol.http import Unreachable
 from service.protocol.runner import Lease, LeaseRequest
-from service.runners.client import Refused, Server, pauses
+from service.runners.client import Attempt, Refused, Server, pauses
 
 IDLE_WAIT = 30
 BUSY_WAIT = 1  # what a poll offers goes stale when a GPU comes free
@@ -33,11 +33,10 @@ class Place(Protocol):
 
 
 class Work(Protocol):
+    attempt: Attempt
     gpu_count: int
 
     def run(self) -> None: ...
-
-    def hand_back(self) -> None: ...
 
 
 class Runner:
@@ -75,7 +74,7 @@ class Runner:
         """SIGTERM lets running jobs finish. A second one, or Ctrl-C, hands them back."""
         if self._draining or number == signal.SIGINT:
             for job in list(self._jobs):
-                job.hand_back()
+                job.attempt.hand_back()
         elif self._jobs:
             logger.info("Finishing the running jobs; signal again to stop them")
         self._draining = True

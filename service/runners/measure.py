@@ -3,7 +3,6 @@
 python -m service.runners.measure REQUEST.json RESULT.json
 """
 
-import os
 import signal
 import sys
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 from service.analysis.measurement import Measurement
 from service.errors import LockstepError
 from service.formats import lockstep
-from service.protocol.measure import MeasureRequest
+from service.protocol.measure import COMMITS_FAULT, MACHINES_FAULT, MeasureRequest
 from service.runners.crew import CannotStart, Crew
 from service.runners.environment import describe
 from service.runners.machine import Machine
@@ -20,8 +19,6 @@ from service.runners.nvml import find_card
 from service.runners.pairing import METHODS, Method, Pairing
 from service.runners.progress import Progress, log_steps
 from service.runners.survey import Survey
-
-COMMITS_FAULT, MACHINES_FAULT = 2, os.EX_TEMPFAIL
 
 
 def measure(

@@ -23,7 +23,7 @@ from service.protocol.runner import JobResult, Lease, LeaseRequest
 from service.runners import gpus
 from service.runners.client import Abandoned, Attempt, Refused, Server
 from service.runners.host import Host
-from service.runners.job import PARTING_SECONDS, Job
+from service.runners.job import Job
 from service.runners.processes import POLL_SECONDS, Stop
 from service.settings.runner import RunnerSettings
 
@@ -83,10 +83,6 @@ class Allocation:
         self.stop = Stop()
         self.attempt = Attempt(server, lease, self.stop)
         self._name = f"lockstep-{lease.build}-{lease.job}-{lease.attempt}"
-
-    def hand_back(self) -> None:
-        self.stop.request("infrastructure", "the runner was stopped")
-        self.attempt.hurry(PARTING_SECONDS)
 
     def run(self) -> None:
         logger.info("Submitting %s", self._name)
@@ -152,7 +148,7 @@ def main() -> int:
         print(error, file=sys.stderr)
         return 1
     job = Job(handover.lease, host, Server(host.settings.url, ""), logged=len(WAITING))
-    signal.signal(signal.SIGTERM, lambda *_: job.hand_back())  # pre-empted, or out of time
+    signal.signal(signal.SIGTERM, lambda *_: job.attempt.hand_back())  # pre-empted, or out of time
     job.run()
     return 0
 

@@ -2,30 +2,8 @@
 
 from fastapi import APIRouter
 
-from service.api.pages import (
-    assets,
-    badges,
-    benchmarks,
-    builds,
-    comparisons,
-    coverage,
-    repositories,
-    runners,
-    sign_in,
-    tests,
-)
+from service.api.routers import routers_in
 
 router = APIRouter(include_in_schema=False)
-for module in (
-    assets,
-    badges,
-    benchmarks,
-    builds,
-    comparisons,
-    coverage,
-    repositories,
-    runners,
-    sign_in,
-    tests,
-):
-    router.include_router(module.router)
+for pages in routers_in(__name__):
+    router.include_router(pages)

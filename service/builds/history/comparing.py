@@ -23,6 +23,7 @@ from service.store.repositories import NotFound, Repo
 
 LONGEST_CHAIN = 200  # commits; errors add up, so a longer one is no better than the values
 CHAINED = "Each ratio is the product of the paired runs between the two commits."
+GAPS = "Rows with a gap among those compare stored values."
 UNPAIRED = "These commits were not paired, so a change in the machine reads as one in the code."
 
 
@@ -89,7 +90,7 @@ def compare(
         comparison,
         rows=[each or row for row, each in zip(comparison.rows, better, strict=True)],
         differences=differences(past.environment, environment),
-        notes=[CHAINED + " Rows with a gap among those compare stored values." * left],
+        notes=[f"{CHAINED} {GAPS}" if left else CHAINED],
     )
 
 

@@ -70,7 +70,8 @@ def _lines(data: bytes) -> Iterator[str]:
 def _case(name: str, event: str | None, titles: list[str], cells: list[str]) -> Case | None:
     seconds = fields.number(cells[0])
     if event:
-        return Case(name, "failed", "Its worker crashed." * (event == "crashed"), seconds=seconds)
+        message = "Its worker crashed." if event == "crashed" else ""
+        return Case(name, "failed", message, seconds=seconds)
     if seconds is None or len(cells) <= len(titles):
         return None  # other output, or a row cut short, which must not read as a pass
     # Where a title recurs, the GPU's columns come before the processor's.
