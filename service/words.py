@@ -1,6 +1,7 @@
-"""How every message words a count, a list and a commit."""
+"""How every message words a count, a list, a commit and a time."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
@@ -18,3 +19,8 @@ def clipped(text: str, limit: int) -> str:
 
 def short(commit: str | None) -> str:
     return (commit or "none")[:7]
+
+
+def moment(when: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    """A commit's date is whatever its author says, so it may be past the calendar's end."""
+    return datetime.fromtimestamp(min(max(when, 0), 2**37), UTC).strftime(form)

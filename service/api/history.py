@@ -1,6 +1,6 @@
 """The main branch's series, comparisons of its commits, and the export."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
@@ -15,7 +15,9 @@ from service.analysis.steps import Cause
 from service.api.access import Id, SeenRepo, Server, Who, unseen
 from service.api.paging import Page, Paged, path_before
 from service.api.shapes import OptionalText, View
+from service.builds import exporting
 from service.builds.history import charting, comparing
+from service.protocol.export import ExportFormat, ExportTable
 from service.reports.output import as_json
 from service.store import points
 from service.store.columns import MAX_ID
@@ -160,17 +162,15 @@ def compare(
 def export(
     context: Server,
     repo: SeenRepo,
-    format: Literal["csv", "json"] = "csv",
+    table: ExportTable = "history",
+    format: ExportFormat = "csv",
     job: OptionalText = None,
-    samples: Annotated[bool, Query(description="Every build's samples instead")] = False,
 ) -> Response:
-    """Every result of the main branch, as `lockstep export` writes."""
-    from service.builds.history import exporting  # pandas stays out of an idle server
-
+    """One whole table, as `lockstep export` writes it."""
     return StreamingResponse(
-        exporting.export(context.database, [repo], job, format, samples),
+        exporting.export(context, [repo], table, job, format),
         media_type="text/csv" if format == "csv" else "application/json",
-        headers={"Content-Disposition": f"attachment; filename=history.{format}"},
+        headers={"Content-Disposition": f"attachment; filename={table}.{format}"},
     )
 
 

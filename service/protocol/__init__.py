@@ -1,1 +1,1 @@
-"""The messages between a server and its runners."""
+"""The messages between a server and its runners and other clients."""

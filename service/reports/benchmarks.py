@@ -1,16 +1,13 @@
-"""A Comparison as a headline, a data frame and the comment's two tables."""
+"""A Comparison as a headline, records and the comment's two tables."""
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from service.analysis.comparison import Comparison, Row, Verdict
 from service.reports import figures, wording
 from service.reports.text import markdown, render
 from service.words import plural
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MARKS = {
     Verdict.BROKEN: "💥",
@@ -18,7 +15,11 @@ MARKS = {
     Verdict.IMPROVED: "🟢",
     Verdict.INCONCLUSIVE: "❔",
 }
-FIELDS = ("name", "unit", "current", "previous", "ratio", "low", "high", "verdict", "edited")
+FIELDS = (
+    *("name", "unit", "current", "previous", "ratio", "low", "high", "verdict", "edited"),
+    *("threshold", "higher_is_better"),
+)
+COLUMNS = (*FIELDS, "remarks")
 CUT_NOTE_ROOM = 60
 
 
@@ -82,18 +83,8 @@ def moved(comparison: Comparison) -> list[Row]:
 
 
 def record(row: Row) -> dict[str, Any]:
-    return {field: getattr(row, field) for field in FIELDS} | {
-        "threshold": row.threshold,
-        "higher_is_better": row.higher_is_better,
-        "remarks": figures.remarks(row),
-    }
-
-
-def frame(comparison: Comparison) -> "pd.DataFrame":
-    import pandas as pd
-
-    records = [record(row) for row in comparison.rows]
-    return pd.DataFrame(records) if records else pd.DataFrame(columns=list(FIELDS))
+    """A value for each of COLUMNS."""
+    return {field: getattr(row, field) for field in FIELDS} | {"remarks": figures.remarks(row)}
 
 
 def moved_markdown(comparison: Comparison, budget: int) -> str:

@@ -2,20 +2,15 @@
 
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import orjson
 
 from service.analysis.comparison import Comparison, Row, Verdict
-from service.reports import benchmarks, figures
+from service.reports import benchmarks, figures, spreadsheet
 from service.reports.text import aligned, markdown, one_line
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FORMATS = ("table", "markdown", "json", "csv")
 COLOURS = {Verdict.BROKEN: 31, Verdict.REGRESSED: 31, Verdict.IMPROVED: 32}
-FORMULA_STARTS = r"^(?=\s*[=+\-@]|[\t\r])"
 
 
 def show(comparison: Comparison, format: str, current: str, previous: str) -> None:
@@ -23,7 +18,7 @@ def show(comparison: Comparison, format: str, current: str, previous: str) -> No
         case "json":
             print(orjson.dumps(as_json(comparison), option=orjson.OPT_INDENT_2).decode())
         case "csv":
-            print(as_csv(benchmarks.frame(comparison)), end="")
+            print(as_csv(comparison), end="")
         case "markdown":
             parts = (
                 f"**Benchmarks: {markdown(benchmarks.headline(comparison))}**",
@@ -46,9 +41,9 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     }
 
 
-def as_csv(table: "pd.DataFrame", header: bool = True) -> str:
-    """A spreadsheet runs a cell that starts like a formula, so those get a leading quote."""
-    return table.replace(FORMULA_STARTS, "'", regex=True).to_csv(index=False, header=header)
+def as_csv(comparison: Comparison) -> str:
+    records = (tuple(benchmarks.record(row).values()) for row in comparison.rows)
+    return spreadsheet.as_csv([benchmarks.COLUMNS, *records])
 
 
 def as_text(comparison: Comparison, current: str, previous: str, colour: bool = False) -> str:

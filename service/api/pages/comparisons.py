@@ -12,7 +12,6 @@ from service.api.shapes import OptionalText, Text
 from service.builds.browsing import benchmarks, comparisons
 from service.errors import LockstepError
 from service.reports import output
-from service.reports.benchmarks import frame
 from service.reports.web.comparison import Table
 from service.store import mainline
 from service.store.builds import Build
@@ -114,7 +113,7 @@ def _answer(
             **values,
         )
     if format == "csv":
-        data, kind = output.as_csv(frame(table.comparison)).encode(errors="replace"), "text/csv"
+        data, kind = output.as_csv(table.comparison).encode(errors="replace"), "text/csv"
     else:
         data, kind = orjson.dumps(output.as_json(table.comparison)), "application/json"
     headers = HEADERS | {"Content-Disposition": f"attachment; filename=comparison.{format}"}

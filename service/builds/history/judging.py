@@ -58,17 +58,16 @@ def add_section(
     return replace(report, jobs=shown)
 
 
-def _with_verdicts(
-    context: Context, session: Session, build: Build, job: Job, shown: JobReport
-) -> JobReport:
+def of_upload(context: Context, session: Session, job: Job) -> tuple[Comparison, str | None] | None:
+    """Its verdicts, and the commit of the run that they are against. None if it held no results."""
     upload = session.get(Upload, job.id)
     if upload is None or (run := upload.run) is None:
-        return shown
+        return None
     past = _past(session, job, run.environment.device, upload.anchor)
     if past is None:
         rows = [row for row, _, _ in matching.match([], run.results, job.spec.threshold)]
         notes = [*run.notes, "The main branch has no results of this job yet, up to the base."]
-        return replace(shown, comparison=Comparison(rows, run.environment, notes=notes))
+        return Comparison(rows, run.environment, notes=notes), None
     aliases = {}
     if {each.name for each in run.results} - {each.name for each in past.series}:
         mirror = context.mirror_with(context.repo(job.repository_id), job.commit)
@@ -79,7 +78,16 @@ def _with_verdicts(
         replace(each, definition=str(checksum(each.definition) or "")) for each in run.results
     ]
     comparison = against(past, replace(run, results=results), job.spec.threshold, aliases)
-    if (newest := past.table.commits[-1]) == build.base:
+    return comparison, past.table.commits[-1]
+
+
+def _with_verdicts(
+    context: Context, session: Session, build: Build, job: Job, shown: JobReport
+) -> JobReport:
+    if (judged := of_upload(context, session, job)) is None:
+        return shown
+    comparison, newest = judged
+    if newest is None or newest == build.base:
         return replace(shown, comparison=comparison)
     note = f"The base has no results. {short(newest)} stands in, so a slowdown fails no check."
     only_slower = shown.state == "passed" and Verdict.BROKEN not in comparison.counts

@@ -1,10 +1,10 @@
 """Create, list or revoke access tokens. Run it beside the server."""
 
 import argparse
-from datetime import UTC, datetime
 
 from service.cli.main import FINE
 from service.errors import LockstepError
+from service.words import moment
 
 SCOPES = ("runner", "upload", "read", "write", "metrics", "admin")
 
@@ -68,4 +68,4 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _day(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).date().isoformat()
+    return moment(seconds, "%Y-%m-%d")

@@ -1,7 +1,6 @@
 """The Jinja2 environment of every HTML page, with the words and marks that they all use."""
 
 import time
-from datetime import UTC, datetime
 
 import jinja2
 
@@ -9,7 +8,7 @@ from service.analysis.report import FAILED, Standing
 from service.reports import benchmarks, coverage, figures, wording
 from service.reports.text import one_line
 from service.reports.web import graphics
-from service.words import plural, short, some
+from service.words import moment, plural, short, some
 
 # A tone is a colour and a symbol, and its word always stands beside it. Other words get "warn".
 TONES = {
@@ -40,7 +39,7 @@ def environment(*packages: str) -> jinja2.Environment:
         amount=figures.amount,
         change=change,
         duration=duration,
-        moment=moment,
+        moment=lambda when: moment(when, "%Y-%m-%d %H:%M UTC"),
         percentage=coverage.percentage,
         plural=plural,
         quantity=figures.quantity,
@@ -75,11 +74,6 @@ def duration(seconds: float | None) -> str:
         return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} min"
-
-
-def moment(when: float, form: str = "%Y-%m-%d %H:%M UTC") -> str:
-    """A commit's date is whatever its author says, so it may be past the calendar's end."""
-    return datetime.fromtimestamp(min(max(when, 0), 2**37), UTC).strftime(form)
 
 
 def ago(when: float) -> str:

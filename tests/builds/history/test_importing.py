@@ -58,7 +58,7 @@ def test_an_import_is_safe_to_repeat_and_the_next_run_continues_it(history, serv
     assert paged == series["points"]["commit"]
 
     exported = service.run("export").stdout
-    assert exported == service.request("GET", f"{API}/export").text
+    assert exported.splitlines() == service.request("GET", f"{API}/export").text.splitlines()
     rows = list(csv.DictReader(io.StringIO(exported)))
     assert [float(row["value"]) for row in rows] == series["points"]["value"]
     assert {row["benchmark"] for row in rows} == {"'=scan"}
