@@ -44,6 +44,7 @@ class Build(Table):
     __tablename__ = "builds"
     __table_args__ = (
         UniqueConstraint("repository_id", "key"),
+        Index(None, "repository_id", "base"),
         Index(None, "repository_id", "head"),
         Index(None, "repository_id", "id"),
         Index(None, "repository_id", "pull_request"),

@@ -37,6 +37,11 @@ SILENCE_SECONDS = 30  # after which Postgres and a server each take the other fo
 READ_ONLY = "25006"  # what Postgres says after a failover, and some hosts when their disk is full
 MIGRATION_LOCK = 0x6C6F636B  # any number that every server agrees on
 
+INSERTS: dict[str, Callable[[type[Table]], postgresql.Insert | sqlite.Insert]] = {
+    "postgresql": postgresql.insert,
+    "sqlite": sqlite.insert,
+}
+
 Row = TypeVar("Row", bound=Table)
 
 
@@ -123,7 +128,7 @@ class Database:
             session.connection().exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else limit)
             yield session
             for _, last_step in sorted(session.info.get("last", {}).items()):
-                session.execute(last_step)
+                last_step()
             session.commit()
         for topic in session.info.get("topics", ()):
             if listener := self.listeners.get(topic):
@@ -135,6 +140,11 @@ def announce(session: Session, topic: str) -> None:
     session.info.setdefault("topics", set()).add(topic)
 
 
+def do_last(session: Session, order: tuple[Any, ...], step: Callable[[], None]) -> None:
+    """Just before the commit, sorted by `order`. Of two steps with one order, the later runs."""
+    session.info.setdefault("last", {})[order] = step
+
+
 def locked(session: Session, table: type[Row], id: int) -> Row:
     """The row as it is now. No other transaction changes it until this one ends."""
     return session.get_one(table, id, populate_existing=True, with_for_update={"key_share": True})
@@ -142,9 +152,7 @@ def locked(session: Session, table: type[Row], id: int) -> Row:
 
 def insert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
-    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    statement: postgresql.Insert | sqlite.Insert = dialect.insert(table)
-    return statement
+    return INSERTS[session.get_bind().dialect.name](table)
 
 
 def schema() -> MetaData:

@@ -22,7 +22,7 @@ COLUMNS = {
     StoredRun.committed_at: float,
     StoredRun.environment_id: np.int64,
 }
-LONG = 1000  # runs
+FEW, LONG = 500, 1000  # runs
 MOST_REMEMBERED = 16  # tracks
 _REMEMBERED: WeakKeyDictionary[object, dict[int, tuple[int | None, Points]]] = WeakKeyDictionary()
 
@@ -63,7 +63,8 @@ def read(
     if len(runs) and slots:
         wanted = [*slots, *former]
         since = (int(runs.positions[0]), int(runs.runs[0])) <= ORDER
-        chosen = select(StoredRun.id).where(*ours, since)
+        # For a few runs, Postgres would plan the subquery as a scan of every block.
+        chosen = runs.runs.tolist() if len(runs) < FEW else select(StoredRun.id).where(*ours, since)
         found = _cells(session, chosen, runs.runs, np.array(wanted))
         cells[:, list(slots.values())] = found[:, : len(slots)]
         for place, column in enumerate(former.values(), len(slots)):
@@ -117,7 +118,9 @@ def _all_runs(session: Session, track_id: int, revision: int | None) -> Points:
     return runs
 
 
-def _cells(session: Session, chosen: Select[int], run_ids: Integers, slots: Integers) -> Any:
+def _cells(
+    session: Session, chosen: Select[int] | list[int], run_ids: Integers, slots: Integers
+) -> Any:
     """A table of runs by slots. Of each block it fetches only the part that holds some."""
     numbers, first = np.unique(slots // BLOCK), int((slots % BLOCK).min())
     width = int((slots % BLOCK).max()) - first + 1

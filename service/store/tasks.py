@@ -8,12 +8,13 @@ it runs makes it run again.
 import time
 import uuid
 from collections.abc import Collection
+from functools import cache
 
-from sqlalchemy import ColumnElement, Select, case, delete, select, update
+from sqlalchemy import ColumnElement, Insert, Select, bindparam, case, delete, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from service.store.columns import Table, owner
-from service.store.database import Database, announce, insert
+from service.store.database import INSERTS, Database, announce, do_last
 from service.store.repositories import Repo
 
 TOPIC = "tasks"
@@ -33,33 +34,49 @@ class Task(Table):
     error: Mapped[str] = mapped_column(default="")
 
 
+# Built once: making such a statement takes longer than running it.
+HASTEN = (
+    update(Task)
+    .filter_by(kind=bindparam("its_kind"), key=bindparam("its_key"))
+    .values(requests=Task.requests + 1)
+)
+
+
+@cache
+def _asking(dialect: str) -> Insert:
+    adding = INSERTS[dialect](Task)
+    due = adding.excluded.due_at
+    sooner = case((Task.due_at < due, Task.due_at), else_=due)
+    return adding.on_conflict_do_update(
+        index_elements=[Task.kind, Task.key], set_={"requests": Task.requests + 1, "due_at": sooner}
+    )
+
+
 def request(
     session: Session, kind: str, key: int | str, repository_id: int | None = None, delay: float = 0
 ) -> None:
     """Asks for the task as part of the transaction, to run in `delay` seconds or sooner."""
-    due = time.time() + delay
-    statement = (
-        insert(session, Task)
-        .values(kind=kind, key=str(key), repository_id=repository_id, due_at=due)
-        .on_conflict_do_update(
-            index_elements=[Task.kind, Task.key],
-            set_={
-                "requests": Task.requests + 1,
-                "due_at": case((Task.due_at < due, Task.due_at), else_=due),
-            },
-        )
-    )
+    row = {"kind": kind, "key": str(key), "repository_id": repository_id}
+
+    def write() -> None:
+        due = {"due_at": time.time() + delay}
+        session.connection().execute(_asking(session.get_bind().dialect.name), row | due)
+
     # Written last and in one order, so that two transactions cannot deadlock over tasks.
-    session.info.setdefault("last", {})[kind, str(key), delay] = statement
-    announce(session, TOPIC)
+    do_last(session, (kind, str(key), delay), write)
+    if not delay:  # else the next look finds it, and waking now would only slow the caller
+        announce(session, TOPIC)
 
 
 def hasten(session: Session, kind: str, key: int | str) -> None:
     """Makes the task due now, if it has been asked for."""
-    statement = update(Task).filter_by(kind=kind, key=str(key))
-    sooner = statement.values(due_at=time.time(), requests=Task.requests + 1)
-    session.info.setdefault("last", {})[kind, str(key), 0] = sooner
-    announce(session, TOPIC)
+
+    def write() -> None:
+        named = {"its_kind": kind, "its_key": str(key), "due_at": time.time()}
+        if session.connection().execute(HASTEN, named).rowcount:
+            announce(session, TOPIC)
+
+    do_last(session, (kind, str(key), -1), write)
 
 
 def claim(database: Database, seconds: float, busy: Collection[int] = ()) -> Task | None:
