@@ -78,6 +78,7 @@ class JobReport:
     seconds: float | None = None
     url: str | None = None
     comparison: Comparison | None = None
+    base: str | None = None  # of the comparison, which may be older than the build's
     tests: Findings | None = None
     unreadable: list[str] = field(default_factory=list)  # why a report that it owes is missing
     differences: list[Difference] = field(default_factory=list)  # from the base's environment
@@ -106,10 +107,9 @@ class Report:
         counted = Counter(map(self.standing, self.jobs))
         return {standing: counted[standing] for standing in Standing if counted[standing]}
 
-    @property
-    def side_names(self) -> tuple[str, str]:
-        """What a table calls the head and the base."""
-        return short(self.head), short(self.base)
+    def side_names(self, job: JobReport) -> tuple[str, str]:
+        """What the job's table calls the head and the base."""
+        return short(self.head), short(job.base or self.base)
 
     @property
     def to_accept(self) -> list[JobReport]:

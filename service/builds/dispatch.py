@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlalchemy.orm import Session
 
-from service.builds import progress
+from service.builds import gaps, progress
 from service.builds.context import Context, without_credentials
 from service.github.errors import GitHubError
 from service.pipeline.tags import satisfies
@@ -78,6 +78,7 @@ def _match(lines: list[Line], asking: Sequence[Runner]) -> tuple[Runner, Line] |
 
 def _describe(session: Session, job: Job, token: str, seconds: float) -> Lease:
     build, repo = session.get_one(Build, job.build_id), session.get_one(Repo, job.repository_id)
+    gaps.close(session, build, job)
     progress.changed(session, build, STARTED_DELAY)
     secrets = repositories.secrets(session, repo.id) if job.trusted and job.spec.secrets else {}
     origin = without_credentials(repo.url)

@@ -83,7 +83,7 @@ def follow_main(context: Context, repo: Repo, before: str | None = None) -> None
         pairs = list(zip(parents, stretch, strict=True))
         for base, head in pairs if len(pairs) <= room else [(parents[0], stretch[-1])]:
             build = Build(
-                key=f"main/{head}",
+                key=main_key(head),
                 trigger=Trigger.PUSH,
                 branch=repo.main_branch,
                 head=head,
@@ -99,6 +99,10 @@ def follow_main(context: Context, repo: Repo, before: str | None = None) -> None
     with context.database.write() as session:
         state.remember(session, FOLLOWED, tip, repo.id)
         tasks.request(session, "schedules", repo.id, repo.id)
+
+
+def main_key(commit: str) -> str:
+    return f"main/{commit}"
 
 
 def resume_main(context: Context, key: str) -> None:
@@ -135,7 +139,7 @@ def _unmeasured(context: Context, repo: Repo, line: list[str]) -> list[list[str]
     bases: dict[str, str | None] = {}
     with context.database.read() as session:
         for start in range(0, len(line), BATCH):
-            keys = [f"main/{commit}" for commit in line[start : start + BATCH]]
+            keys = list(map(main_key, line[start : start + BATCH]))
             built = select(Build.head, Build.base).filter_by(repository_id=repo.id)
             bases |= dict(session.execute(built.where(Build.key.in_(keys))).all())
     measured, back_to = set(), None

@@ -16,7 +16,7 @@ from service.store.builds import Build, Job, Role, StoredMeasurement, Trigger, j
 from service.store.cases import StoredCases
 from service.store.database import Database
 from service.store.repositories import Repo
-from service.words import some
+from service.words import short, some
 
 
 def report(context: Context, build_id: int) -> Report:
@@ -91,21 +91,24 @@ def _job(context: Context, session: Session, repo: Repo, build: Build, job: Job)
         required=rules.required,
         restored=rules.restored,
         accepted_by=rules.accepted_by,
-        note=_note(job, rules),
+        note=_note(build, job, rules),
         fails_on_base=baseline.state in FAILED if baseline and judged else None,
         seconds=job.finished_at - job.started_at if job.finished_at and job.started_at else None,
         url=context.link(repo, f"/jobs/{job.id}") if job.attempt else None,
         comparison=comparison(context.database, job.id) if measures and ran else None,
+        base=job.base,
         tests=cases.findings(context.database, session, build, job, tests) if tests else None,
         unreadable=tests.unreadable if tests else [],
         differences=differences(before, now) if before and now else [],
     )
 
 
-def _note(job: Job, rules: Rules) -> str:
+def _note(build: Build, job: Job, rules: Rules) -> str:
     named = job.spec.downstream
     stand_in = f"that pull request stands in for {named.ref}" if named and rules.companion else ""
-    return "; ".join(filter(None, [stand_in, rules.note]))
+    reaches_back = job.base and job.base != build.base
+    gap = f"paired with {short(job.base)}, as it has not measured since" if reaches_back else ""
+    return "; ".join(filter(None, [stand_in, gap, rules.note]))
 
 
 def _tested(job: Job, rules: Rules) -> str:

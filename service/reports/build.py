@@ -23,7 +23,7 @@ def as_text(report: Report, colour: bool = False) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     tables = [
         f"{one_line(job.label)}\n"
-        + output.as_text(job.comparison, *report.side_names, colour=colour)
+        + output.as_text(job.comparison, *report.side_names(job), colour=colour)
         for job in report.jobs
         if job.comparison
     ]

@@ -151,7 +151,8 @@ def _moved(job: JobReport, comparison: Comparison, budget: int) -> str:
 
 def _table(report: Report, job: JobReport, comparison: Comparison, budget: int, named: bool) -> str:
     title = f"**Benchmarks** in {markdown(job.label)}\n\n" if named else ""
-    return title + benchmarks.table_markdown(comparison, *report.side_names, budget - len(title))
+    head, base = report.side_names(job)
+    return title + benchmarks.table_markdown(comparison, head, base, budget - len(title))
 
 
 def _each_job(

@@ -92,9 +92,8 @@ def _with_verdicts(
     note = f"The base has no results. {short(newest)} stands in, so a slowdown fails no check."
     only_slower = shown.state == "passed" and Verdict.BROKEN not in comparison.counts
     soft = shown.soft or (only_slower and not (shown.tests and shown.tests.failed))
-    return replace(
-        shown, comparison=replace(comparison, notes=[note, *comparison.notes]), soft=soft
-    )
+    noted = replace(comparison, notes=[note, *comparison.notes])
+    return replace(shown, comparison=noted, base=newest, soft=soft)
 
 
 def _past(session: Session, job: Job, device: str, anchor: str | None) -> Past | None:
