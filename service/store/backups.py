@@ -1,5 +1,6 @@
 """Backups. Each is a SQLite database, whichever kind it was taken from or is restored to."""
 
+import hashlib
 import os
 import sqlite3
 import tempfile
@@ -16,6 +17,7 @@ from service.store.repositories import Repo
 from service.store.tokens import Token
 
 ROWS_AT_ONCE, BLOBS_AT_ONCE = 2000, 32
+SEALED, HEADER_BYTES = 0x4C4B4250, 100  # a backup's application_id; SQLite's own header
 SEQUENCES = sa.table("sqlite_sequence", sa.column("name"), sa.column("seq"))
 
 
@@ -40,6 +42,8 @@ def take(database: Database, path: Path) -> None:
                 _copy(session.connection(execution_options=instant), into.connection())
         with closing(sqlite3.connect(partial)) as finished:
             finished.execute("PRAGMA journal_mode = DELETE")  # one file, even on a read-only disk
+            finished.execute(f"PRAGMA application_id = {SEALED}")
+            finished.execute(f"PRAGMA user_version = {_checksum(partial)}")
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.rename(path)
@@ -106,7 +110,21 @@ def _snapshot(source: Path, target: Path) -> None:
             raise LockstepError(f"{source} is not a Lockstep database")
         if source.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
             raise LockstepError(f"{source} is cut short")  # SQLite would read zeros for the rest
+        seal = "SELECT * FROM pragma_application_id, pragma_user_version"
+        mark, checksum = connection.execute(seal).fetchone()
+        if mark == SEALED and checksum != _checksum(source):
+            raise LockstepError(
+                f"{source} has changed since the backup was taken. To restore it as it is, run "
+                "`PRAGMA application_id = 0` on it with sqlite3"
+            )
         connection.execute("VACUUM INTO ?", [str(target)])
+
+
+def _checksum(path: Path) -> int:
+    """SQLite notices no damage within a value. This leaves out the header, which holds it."""
+    with path.open("rb") as file:
+        file.seek(HEADER_BYTES)
+        return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:4], signed=True)
 
 
 def _copy(source: sa.Connection, target: sa.Connection) -> None:

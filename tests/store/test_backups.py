@@ -173,11 +173,21 @@ def test_a_damaged_backup_is_refused_and_nothing_is_restored(database, new, tmp_
         (b"-- PostgreSQL database dump\n" * 99, "not a database"),
         (whole[:-9000], "malformed"),
         (whole[:-100], "cut short"),
+        (whole[:-1] + bytes([whole[-1] ^ 1]), "has changed since the backup was taken"),
     ]:
         (tmp_path / "damaged.db").write_bytes(data)
         with pytest.raises(LockstepError, match=said):
             backups.restore(tmp_path / "damaged.db", new, tmp_path)
     assert contents(new) == empty
+
+
+def test_a_backup_that_was_edited_on_purpose_can_be_unsealed(database, new, tmp_path):
+    add_noise(database)
+    backups.take(database, tmp_path / "backup.db")
+    with closing(sqlite3.connect(tmp_path / "backup.db")) as edited:
+        edited.executescript("CREATE TABLE notes (text); PRAGMA application_id = 0")
+    backups.restore(tmp_path / "backup.db", new, tmp_path)
+    assert contents(new) == contents(database)
 
 
 @on_both
