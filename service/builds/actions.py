@@ -139,7 +139,7 @@ def _again(build: Build, job: Job, companion: Companion | None) -> Job:
         spec=job.spec,
         rules=Rules.of(job).changed(companion=companion, accepted_by=None),
         commit=job.commit,
-        base=job.base,
+        base=job.base and build.base,  # and not an older one that it reached back to
         fresh=job.fresh,
         trusted=build.trusted,
         needs_approval=None if build.trusted else build.head,

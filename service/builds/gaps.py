@@ -1,5 +1,7 @@
 """Commits of the main branch that a job did not measure, whose changes its next run takes in."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -10,26 +12,35 @@ MAY_BE_THE_BASES = ("failed", "timed_out", "infrastructure")
 
 
 def close(session: Session, build: Build, job: Job) -> None:
-    """Pairs a job that is starting with the last commit that it measured, or is measuring."""
-    if build.key != main_key(build.head):
+    """Moves the base of a job that is starting back, to before the commits that it missed."""
+    if not job.base or build.key != main_key(build.head):
         return
-    while job.base and (earlier := _passed_over(session, job, job.base)):
-        job.base = earlier
+    if _reached_in_vain(build, _runs(session, build, job)):
+        return
+    ours = select(Build).filter_by(repository_id=job.repository_id)
+    commit: str | None = job.base
+    while commit and (earlier := session.scalar(ours.filter_by(key=main_key(commit)))):
+        runs = _runs(session, earlier, job)
+        if not _was_missed(earlier, runs):
+            return
+        commit = runs[-1].base if runs else earlier.base
+        # A filter is the project's word that this commit cannot matter, though one below it may.
+        if commit and not (runs and runs[-1].skip_cause in ("paths", "event")):
+            job.base = commit
 
 
-def _passed_over(session: Session, job: Job, commit: str) -> str | None:
-    """What the commit should have been paired with, if it never will be."""
-    key = {"repository_id": job.repository_id, "key": main_key(commit)}
-    if (build := session.scalar(select(Build).filter_by(**key))) is None:
-        return None
+def _runs(session: Session, build: Build, job: Job) -> Sequence[Job]:
     same = select(Job).filter_by(build_id=build.id, label=job.label, role=Role.HEAD)
-    runs = session.scalars(same.order_by(Job.id)).all()
+    return session.scalars(same.order_by(Job.id)).all()
+
+
+def _was_missed(build: Build, runs: Sequence[Job]) -> bool:
     if not runs:
-        return build.base if build.error else None
-    # A path or event filter is the project's own word that the commit cannot matter.
-    filtered = runs[-1].skip_cause in ("paths", "event")
-    if filtered or any(run.state == "passed" or not run.finished for run in runs):
-        return None
-    # An old base may be what fails, and must not take every later run down with it.
-    tried_in_vain = runs[-1].state in MAY_BE_THE_BASES and runs[-1].base != build.base
-    return None if tried_in_vain else runs[-1].base
+        return bool(build.error)
+    measures = any(run.state == "passed" or not run.finished for run in runs)
+    return not measures and not _reached_in_vain(build, runs)
+
+
+def _reached_in_vain(build: Build, runs: Sequence[Job]) -> bool:
+    """An old base may be what fails, and must not take every later run down with it."""
+    return any(run.state in MAY_BE_THE_BASES and run.base != build.base for run in runs)

@@ -107,7 +107,7 @@ def _note(build: Build, job: Job, rules: Rules) -> str:
     named = job.spec.downstream
     stand_in = f"that pull request stands in for {named.ref}" if named and rules.companion else ""
     reaches_back = job.base and job.base != build.base
-    gap = f"paired with {short(job.base)}, as it has not measured since" if reaches_back else ""
+    gap = f"its base is {short(job.base)}, to take in unmeasured commits" if reaches_back else ""
     return "; ".join(filter(None, [stand_in, gap, rules.note]))
 
 

@@ -110,9 +110,10 @@ def _snapshot(source: Path, target: Path) -> None:
             raise LockstepError(f"{source} is not a Lockstep database")
         if source.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
             raise LockstepError(f"{source} is cut short")  # SQLite would read zeros for the rest
-        seal = "SELECT * FROM pragma_application_id, pragma_user_version"
-        mark, checksum = connection.execute(seal).fetchone()
-        if mark == SEALED and checksum != _checksum(source):
+        seal = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_journal_mode"
+        mark, checksum, journal = connection.execute(seal).fetchone()
+        in_service = journal == "wal"  # a backup that was copied into a server's folder
+        if mark == SEALED and not in_service and checksum != _checksum(source):
             raise LockstepError(
                 f"{source} has changed since the backup was taken. To restore it as it is, run "
                 "`PRAGMA application_id = 0` on it with sqlite3"

@@ -127,6 +127,7 @@ class Database:
             limit = f"SET LOCAL idle_in_transaction_session_timeout = '{SILENCE_SECONDS}s'"
             session.connection().exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else limit)
             yield session
+            session.flush()
             for _, last_step in sorted(session.info.get("last", {}).items()):
                 last_step()
             session.commit()

@@ -96,3 +96,21 @@ def test_a_job_that_selects_nothing_is_refused(history, service):
         done = service.run("export", *arguments)
         assert (done.returncode, done.stdout) == (2, "")
         assert cause in done.stderr
+
+
+def test_verdicts_outlive_their_commit(history, service):
+    history.upload(*history.commits(1), {"scan": 1})
+    history.repo.git("switch", "--quiet", "--create", "topic")
+    lost = history.repo.commit({"file": "1"})
+    build = history.send(lost, {"scan": 1, "sort": 1}, branch="topic").json()["build"]
+    service.concluded({"id": build})
+    history.repo.git("switch", "--quiet", "main")
+    history.repo.git("branch", "--delete", "--force", "topic")
+    history.repo.git("reflog", "expire", "--expire=now", "--all")
+    history.repo.git("prune")
+    service.run("backup", "backup.db", check=True)
+    restored = {"LOCKSTEP_DATA_DIR": str(service.folder / "restored")}
+    service.run("restore", "backup.db", env=restored, check=True)
+    done = service.run("export", "--table", "verdicts", "--format", "json", env=restored)
+    records = json.loads(done.stdout)
+    assert [r["benchmark"] for r in records if r["commit"] == lost] == ["scan", "sort"]

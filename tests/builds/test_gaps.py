@@ -29,7 +29,7 @@ def test_the_next_pair_reaches_back_over_them(server, repo, way):
     lease.finish(measurement=measurement(scan=1))
     [build] = server.builds(head=head)
     comment = server.request("GET", f"/api/builds/{build['id']}/comment").text
-    assert f"paired with {start[:7]}" in comment
+    assert f"its base is {start[:7]}" in comment
     assert f"Previous: {start[:7]}" in comment
 
     push(server, repo, hub, {"file": "4"})
@@ -45,6 +45,8 @@ def test_a_base_that_may_be_at_fault_is_tried_only_once_more(server, repo, endin
         bases.append((lease := runner.take()).base.commit)
         lease.finish(ending)
     assert bases == [commits[0], commits[0], commits[2]]
+    server.post(f"/api/builds/{server.builds(head=commits[2])[0]['id']}/rerun")
+    assert runner.take().base.commit == commits[1]
 
 
 def test_a_commit_in_hand_or_filtered_by_path_leaves_no_gap(server, repo):
@@ -56,16 +58,40 @@ def test_a_commit_in_hand_or_filtered_by_path_leaves_no_gap(server, repo):
     assert server.scripted(name="second").take().base.commit == running
 
 
+def test_a_filtered_commit_hides_no_gap_below_it(server, repo):
+    hub = project(server, repo, BENCH + 'paths = ["src/**"]')
+    start = repo.git("rev-parse", "main")
+    push(server, repo, hub, {"src/a": "1"}, "[skip ci]")
+    push(server, repo, hub, {"notes": "1"})
+    push(server, repo, hub, {"src/a": "2"})
+    assert server.scripted().take().base.commit == start
+
+
 @on_both
-def test_a_slowdown_behind_a_skip_marker_is_found_and_placed(history, service):
+def test_a_slowdown_behind_a_skip_marker_is_placed_and_counts_once(history, service):
     runner = service.scripted(tags=["cuda"], gpus=1, free_gpus=1)
     messages = "Before", "Reword [skip ci]", "After"
     before, guilty, after = (push(service, history.repo, history.hub, {}, m) for m in messages)
 
-    def alerted():
-        if lease := runner.ask(wait=0.3):
-            history.measure(lease, lambda c: {"scan": 105 if c in (guilty, after) else 100})
-        return service.get(f"{API}/alerts")["items"]
+    def work_until(condition):
+        def worked():
+            if lease := runner.ask(wait=0.3):
+                history.measure(lease, lambda c: {"scan": 105 if c in (guilty, after) else 100})
+            return condition()
 
-    assert [alert["commit"] for alert in until(alerted, "the alert")] == [guilty]
-    assert history.series("scan")["points"]["commit"] == [before, after]
+        return until(worked)
+
+    def measured(*commits):
+        return lambda: history.series("scan")["points"]["commit"] == list(commits)
+
+    [alert] = work_until(lambda: service.get(f"{API}/alerts")["items"])
+    assert alert["commit"] == guilty
+    assert measured(before, after)()
+
+    [skipped] = [each for each in service.builds(head=guilty) if each["on_main"]]
+    service.post(f"/api/builds/{skipped['id']}/rerun")
+    work_until(measured(before, guilty, after))
+    assert [step["commit"] for step in history.series("scan")["steps"]] == [guilty]
+    reverted = push(service, history.repo, history.hub, {})
+    work_until(measured(before, guilty, after, reverted))
+    assert history.alerts(open=True) == []

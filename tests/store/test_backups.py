@@ -190,6 +190,15 @@ def test_a_backup_that_was_edited_on_purpose_can_be_unsealed(database, new, tmp_
     assert contents(new) == contents(database)
 
 
+def test_a_backup_that_was_copied_into_service_can_be_backed_up(database, lockstep, tmp_path):
+    add_noise(database)
+    (folder := tmp_path / "copied").mkdir()
+    backups.take(database, folder / "lockstep.db")
+    env = {"LOCKSTEP_DATA_DIR": str(folder)}
+    assert lockstep("token", "create", "--scope", "read", env=env).returncode == 0
+    assert lockstep("backup", "again.db", env=env).returncode == 0
+
+
 @on_both
 def test_a_full_disk_leaves_no_half_backup(database, server_env, lockstep, tmp_path):
     def small_disk():

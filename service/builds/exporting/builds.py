@@ -6,6 +6,7 @@ from dataclasses import fields
 
 from sqlalchemy import ColumnElement, exists, select
 
+from service.analysis.comparison import Comparison
 from service.analysis.coverage.lines import Totals, spans
 from service.analysis.environment import Environment
 from service.analysis.measurement import Measurement
@@ -14,6 +15,7 @@ from service.analysis.tests import Case
 from service.builds import cases, reporting
 from service.builds.context import Context
 from service.builds.history import judging
+from service.git.repository import GitError
 from service.reports import benchmarks
 from service.reports.coverage import ranges
 from service.store.builds import Build, Job, StoredMeasurement
@@ -58,8 +60,7 @@ def jobs(context: Context, repo: Repo, label: str | None) -> Iterator[tuple[obje
 def verdicts(context: Context, repo: Repo, label: str | None) -> Iterator[tuple[object, ...]]:
     for key, _, job in _each_job(context, repo, label, MEASURED):
         if job.uploaded:
-            with context.database.read() as session:
-                comparison, base = judging.of_upload(context, session, job) or (None, None)
+            comparison, base = _judged(context, job) or (None, None)
         else:
             comparison, base = reporting.comparison(context.database, job.id), job.base
         if comparison:
@@ -114,6 +115,14 @@ def _each_job(
 
 def _of_build(repo: Repo, build: Build) -> tuple[object, ...]:
     return repo.name, build.id, build.branch, build.pull_request
+
+
+def _judged(context: Context, job: Job) -> tuple[Comparison, str | None] | None:
+    with context.database.read() as session:
+        try:
+            return judging.of_upload(context, session, job)
+        except GitError:  # its commit is gone, and with it only the aliases
+            return judging.of_upload(context, session, job, use_git=False)
 
 
 def _paired(job: Job, measurement: Measurement) -> Iterator[tuple[object, ...]]:

@@ -1,10 +1,12 @@
 """Groups steps into alerts, and tells the merged pull request and the outgoing webhook once."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
 
 import httpx
+import numpy as np
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -19,7 +21,7 @@ from service.store import alerts, tasks
 from service.store.alerts import Alert, Step
 from service.store.builds import Build, Job
 from service.store.database import insert
-from service.store.history import StoredRun, Track
+from service.store.history import Series, StoredRun, Track
 from service.store.repositories import Repo
 from service.store.tasks import Task
 
@@ -44,6 +46,27 @@ def raise_for(session: Session, track: Track, steps: Iterable[Step]) -> None:
         step.alert_id = ids[name]
         if step.worse is not False and session.get_one(StoredRun, step.run_id).job_id:
             tasks.request(session, "alert", step.alert_id, track.repository_id)
+
+
+def reckon(session: Session, changed: Iterable[Step]) -> None:
+    """A loss is won back once the code's later steps undo it to within the threshold."""
+    for series_id in {step.series_id for step in changed}:
+        series = session.get_one(Series, series_id)
+        code = _each_once(session, alerts.steps_of(session, series))
+        loss = [(1 if step.worse else -1) * abs(math.log(step.ratio or 1e9)) for step in code]
+        for index, step in enumerate(code):
+            least = np.cumsum(loss[index:])[1:].min(initial=math.inf)
+            step.recovered = bool(step.worse and least <= math.log1p(series.threshold))
+
+
+def _each_once(session: Session, steps: Iterable[Step]) -> list[Step]:
+    """The code's steps. A commit that is measured late repeats one that a bisection placed."""
+    first: dict[tuple[int, str], Step] = {}
+    for step in steps:
+        is_code = step.cause == Cause.CODE
+        if is_code and first.setdefault((step.series_id, step.commit), step) is not step:
+            session.delete(step)
+    return list(first.values())
 
 
 def notice(context: Context, session: Session, alert: Alert) -> Notice:

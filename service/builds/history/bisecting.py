@@ -184,7 +184,8 @@ def _measure(session: Session, search: Bisection, pair: Pair, subject: str) -> N
 
 def _place_steps(session: Session, search: Bisection) -> None:
     """The alert waited for this, so that it goes to the right pull request."""
-    for step, series, track in session.execute(alerts.steps(Step.bisection_id == search.id)).all():
+    waiting = session.execute(alerts.steps(Step.bisection_id == search.id)).all()
+    for step, series, track in waiting:
         found = (search.findings or {})[series.name]
         if found.suspects and not found.problem:
             step.since, step.commit = found.last_good, found.suspects[-1]
@@ -198,3 +199,4 @@ def _place_steps(session: Session, search: Bisection) -> None:
             step.cause, step.detail = Cause.ENVIRONMENT, "a paired run shows no change in the code"
             continue
         alerting.raise_for(session, track, [step])
+    alerting.reckon(session, [step for step, _, _ in waiting])

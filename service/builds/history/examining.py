@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -48,9 +48,9 @@ def examine(context: Context, key: str) -> None:
             session.execute(delete(Step).where(Step.id.in_(search.outdated)))
             session.add_all(found)
             session.flush()
-            _note_recoveries(session, found)
             code = [step for step in found if step.cause == Cause.CODE]
             alerting.raise_for(session, track, bisecting.take_on(session, track, code))
+            alerting.reckon(session, found)
     _examine_drift(context, track)
 
 
@@ -176,17 +176,6 @@ def _tables(session: Session, track: Track, start: int) -> Iterator[tuple[list[S
     for first in range(0, len(series), width):
         group = series[first : first + width]
         yield group, points.read(session, track.id, group, since)
-
-
-def _note_recoveries(session: Session, found: Sequence[Step]) -> None:
-    """A loss is won back once the code's later steps undo it to within the threshold."""
-    for series_id in {step.series_id for step in found}:
-        series = session.get_one(Series, series_id)
-        code = [step for step in alerts.steps_of(session, series) if step.cause == Cause.CODE]
-        loss = [(1 if step.worse else -1) * abs(math.log(step.ratio or 1e9)) for step in code]
-        for index, step in enumerate(code):
-            least = np.cumsum(loss[index:])[1:].min(initial=math.inf)
-            step.recovered = bool(step.worse and least <= math.log1p(series.threshold))
 
 
 def _examine_drift(context: Context, track: Track) -> None:

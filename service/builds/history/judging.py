@@ -58,7 +58,9 @@ def add_section(
     return replace(report, jobs=shown)
 
 
-def of_upload(context: Context, session: Session, job: Job) -> tuple[Comparison, str | None] | None:
+def of_upload(
+    context: Context, session: Session, job: Job, use_git: bool = True
+) -> tuple[Comparison, str | None] | None:
     """Its verdicts, and the commit of the run that they are against. None if it held no results."""
     upload = session.get(Upload, job.id)
     if upload is None or (run := upload.run) is None:
@@ -69,7 +71,7 @@ def of_upload(context: Context, session: Session, job: Job) -> tuple[Comparison,
         notes = [*run.notes, "The main branch has no results of this job yet, up to the base."]
         return Comparison(rows, run.environment, notes=notes), None
     aliases = {}
-    if {each.name for each in run.results} - {each.name for each in past.series}:
+    if use_git and {each.name for each in run.results} - {each.name for each in past.series}:
         mirror = context.mirror_with(context.repo(job.repository_id), job.commit)
         aliases = (
             config.file.aliases if (config := planning.valid_config(mirror, job.commit)) else {}

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=get_args(ExportTable),
         type=str.lower,
         default="history",
-        help="what to write (default: %(default)s, the main branch's results)",
+        help="what to write (default: %(default)s)",
     )
     parser.add_argument("--job", help="only this job's, named with its matrix cell")
     add_format_option(parser, *get_args(ExportFormat))
