@@ -1,6 +1,8 @@
 """The first pass: which benchmarks there are, whether each is right, and what each needs."""
 
 import filecmp
+import statistics
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,7 @@ from service.runners.machine import Machine
 from service.runners.progress import Progress
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
+OLD_DEFINITION_SECONDS, OLD_DEFINITION_SLICE = 0.2, 0.001
 MAX_NAME = 300
 MAX_REASON = 500
 OTHER_TOOLS = ": mark one with `@benchmark`, or give another tool's to a `results` job"
@@ -176,9 +179,20 @@ class Survey:
         for entry in edited:
             worker, name = self.crew.workers[0], entry.measured.name
             if "time" in worker.ask("prepare", entry.timeout, name=name, check=True):
-                reply = worker.ask("time", entry.timeout, seconds=0.05, settle=True)
-                entry.measured.old_definition_value = reply.get("time")
+                entry.measured.old_definition_value = _typical_time(worker, entry.timeout)
             self.crew.release([worker], entry.timeout)
+
+
+def _typical_time(worker: Worker, timeout: float) -> float | None:
+    """The median of short slices, as one long slice would count its waits for a busy machine."""
+    times: list[float] = []
+    end = time.monotonic() + OLD_DEFINITION_SECONDS
+    while not times or time.monotonic() < end:
+        reply = worker.ask("time", timeout, seconds=OLD_DEFINITION_SLICE, settle=True)
+        if "time" not in reply:
+            return None
+        times.append(reply["time"])
+    return statistics.median(times)
 
 
 def _listing(crew: Crew, worker: Worker) -> Listing:
