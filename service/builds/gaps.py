@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from service.builds.pushes import main_key
-from service.store.builds import Build, Job, Role
+from service.store.builds import Build, Job, Role, with_key
 
 MAY_BE_THE_BASES = ("failed", "timed_out", "infrastructure")
 
@@ -17,9 +17,8 @@ def close(session: Session, build: Build, job: Job) -> None:
         return
     if _reached_in_vain(build, _runs(session, build, job)):
         return
-    ours = select(Build).filter_by(repository_id=job.repository_id)
     commit: str | None = job.base
-    while commit and (earlier := session.scalar(ours.filter_by(key=main_key(commit)))):
+    while commit and (earlier := with_key(session, job.repository_id, main_key(commit))):
         runs = _runs(session, earlier, job)
         if not _was_missed(earlier, runs):
             return

@@ -14,7 +14,7 @@ from service.pipeline import config, triggers
 from service.pipeline.config import Config, ConfigError
 from service.pipeline.plan import plan
 from service.reports.text import one_line
-from service.store.builds import Build, BuildState, Job, Trigger, lock
+from service.store.builds import Build, BuildState, Job, Trigger, lock, with_key
 from service.store.database import locked
 from service.store.repositories import Repo
 from service.words import short
@@ -29,7 +29,7 @@ def start(
 ) -> Build:
     """Plans and stores `build`, whose commits are in the mirror, unless its key is taken."""
     with context.database.read() as session:
-        if existing := _with_key(session, repo, build.key):
+        if existing := with_key(session, repo.id, build.key):
             return existing
     mirror = context.mirror(repo.url)
     keep(mirror, build.head, build.base)
@@ -44,7 +44,7 @@ def start(
 
     with context.database.write() as session:
         locked(session, Repo, repo.id)  # one planner at a time
-        if existing := _with_key(session, repo, build.key):
+        if existing := with_key(session, repo.id, build.key):
             return existing
         for older in _superseded(session, build):
             older.superseded_by = build.head
@@ -148,10 +148,6 @@ def _job(build: Build, rules: Rules, needs_approval: bool) -> Job:
     elif rules.restored and rules.accepted_by:
         progress.end(job, "cancelled", "its removal was accepted")
     return job
-
-
-def _with_key(session: Session, repo: Repo, key: str) -> Build | None:
-    return session.scalar(select(Build).filter_by(repository_id=repo.id, key=key))
 
 
 def _superseded(session: Session, build: Build) -> list[Build]:

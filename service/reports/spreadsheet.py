@@ -12,8 +12,9 @@ FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 def as_csv(rows: Sequence[Sequence[object]]) -> str:
     """A spreadsheet runs a cell that starts like a formula, so those get a leading quote."""
     texts = (cell for cell in set(chain.from_iterable(rows)) if isinstance(cell, str))
-    if quoted := {text: f"'{text}" for text in texts if FORMULA.match(text)}:
-        rows = [[quoted.get(c, c) if isinstance(c, str) else c for c in row] for row in rows]
+    quoted: dict[object, object] = {text: f"'{text}" for text in texts if FORMULA.match(text)}
+    if quoted:
+        rows = [[quoted.get(cell, cell) for cell in row] for row in rows]
     written = io.StringIO()
     # With any line end but CRLF, Python 3.11 leaves a lone CR bare, where it starts a new row.
     csv.writer(written, lineterminator="\r\n").writerows(rows)

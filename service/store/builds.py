@@ -165,6 +165,10 @@ def lock(session: Session, build_id: int) -> Build:
     return database.locked(session, Build, build_id)
 
 
+def with_key(session: Session, repository_id: int, key: str) -> Build | None:
+    return session.scalar(select(Build).filter_by(repository_id=repository_id, key=key))
+
+
 def newest_of_pull(session: Session, repository_id: int, number: int) -> Build | None:
     found = select(Build).filter_by(
         repository_id=repository_id, pull_request=number, trigger=Trigger.PULL_REQUEST

@@ -52,20 +52,22 @@ def reckon(session: Session, changed: Iterable[Step]) -> None:
     """A loss is won back once the code's later steps undo it to within the threshold."""
     for series_id in {step.series_id for step in changed}:
         series = session.get_one(Series, series_id)
-        code = _each_once(session, alerts.steps_of(session, series))
+        code = [step for step in alerts.steps_of(session, series) if step.cause == Cause.CODE]
+        code = _drop_repeats(session, code)
         loss = [(1 if step.worse else -1) * abs(math.log(step.ratio or 1e9)) for step in code]
         for index, step in enumerate(code):
             least = np.cumsum(loss[index:])[1:].min(initial=math.inf)
             step.recovered = bool(step.worse and least <= math.log1p(series.threshold))
 
 
-def _each_once(session: Session, steps: Iterable[Step]) -> list[Step]:
-    """The code's steps. A commit that is measured late repeats one that a bisection placed."""
+def _drop_repeats(session: Session, steps: Iterable[Step]) -> list[Step]:
+    """A commit that is measured late repeats the step that a bisection placed on it."""
     first: dict[tuple[int, str], Step] = {}
     for step in steps:
-        is_code = step.cause == Cause.CODE
-        if is_code and first.setdefault((step.series_id, step.commit), step) is not step:
+        if (step.series_id, step.commit) in first:
             session.delete(step)
+        else:
+            first[step.series_id, step.commit] = step
     return list(first.values())
 
 
