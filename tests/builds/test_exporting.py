@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from service.protocol.export import ExportTable
-from tests.support.dashboard import HOSTILE, Scene
+from tests.support.dashboard import HOSTILE, Scene, junit
 from tests.support.history import API
 from tests.support.postgres import on_both
 
@@ -89,7 +89,9 @@ def test_a_tiny_value_keeps_every_digit(history, service):
 
 def test_a_job_that_selects_nothing_is_refused(history, service):
     history.upload(*history.commits(1), {"scan": 1})
+    history.upload(*history.commits(1), junit(), job="test")
     for arguments, cause in {
+        ("--job", "test"): "in the table history, no job is named 'test'",
         ("--job", "bnech"): "no job is named 'bnech'; there are: 'bench'",
         ("--job", "bench", "--table", "coverage"): "it takes no job",
     }.items():

@@ -127,8 +127,7 @@ class Service:
             [*LOCKSTEP, *map(str, arguments)],
             env=self.env | access | (env or {}),
             capture_output=True,
-            text=True,
-            **{"cwd": self.folder} | options,
+            **{"cwd": self.folder, "text": True} | options,
         )
 
     def close(self):

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sqlalchemy import select, union
+    from sqlalchemy import select
 
     from service.builds import exporting
     from service.builds.context import Context
@@ -41,12 +41,13 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             repos = list(session.scalars(select(Repo).order_by(Repo.folded_name)))
         if arguments.job:
-            ids = [repo.id for repo in repos]
-            built = select(Job.label).where(Job.repository_id.in_(ids))
-            imported = select(Track.job).where(Track.repository_id.in_(ids))
-            if arguments.job not in (jobs := sorted(session.scalars(union(built, imported)))):
+            of_main = arguments.table in ("history", "steps")
+            label, rows = (Track.job, Track) if of_main else (Job.label, Job)
+            labels = select(label).where(rows.repository_id.in_([repo.id for repo in repos]))
+            if arguments.job not in (jobs := sorted(session.scalars(labels.distinct()))):
                 known = ", ".join(map(repr, jobs)) or "none"
-                raise LockstepError(f"no job is named {arguments.job!r}; there are: {known}")
+                problem = f"no job is named {arguments.job!r}; there are: {known}"
+                raise LockstepError(f"in the table {arguments.table}, {problem}")
     pieces = exporting.export(context, repos, arguments.table, arguments.job, arguments.format)
     sys.stdout.buffer.writelines(pieces)
     return FINE

@@ -57,8 +57,8 @@ def test_an_import_is_safe_to_repeat_and_the_next_run_continues_it(history, serv
         paged, path = page["points"]["commit"] + paged, page["next"]
     assert paged == series["points"]["commit"]
 
-    exported = service.run("export").stdout
-    assert exported.splitlines() == service.request("GET", f"{API}/export").text.splitlines()
+    exported = service.run("export", text=False).stdout.decode()
+    assert exported == service.request("GET", f"{API}/export").text
     rows = list(csv.DictReader(io.StringIO(exported)))
     assert [float(row["value"]) for row in rows] == series["points"]["value"]
     assert {row["benchmark"] for row in rows} == {"'=scan"}
