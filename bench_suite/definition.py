@@ -10,6 +10,10 @@ class Skip(Exception):
     """Raise it in set-up, with the reason why the benchmark cannot run here."""
 
 
+class WrongResult(Exception):
+    """A benchmark's result failed its check."""
+
+
 @dataclass(frozen=True)
 class Timed:
     """The call to time, for a benchmark that has more to say than the call itself."""

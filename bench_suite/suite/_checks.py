@@ -5,14 +5,11 @@ from types import ModuleType
 
 import numpy as np
 
+from bench_suite.definition import WrongResult
 from bench_suite.suite._data import Array
 
 # A million Float32 terms added one by one, the worst order there is, drift by a few parts in 1e5.
 SUM_TOLERANCE = 2e-4
-
-
-class WrongResult(Exception):
-    pass
 
 
 def require(condition: object, complaint: str) -> None:

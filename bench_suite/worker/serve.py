@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_suite import Skip, Timed
-from bench_suite.definition import Benchmark
+from bench_suite.definition import Benchmark, WrongResult
 from bench_suite.worker import layout, timing
 from bench_suite.worker.backends import Cpu, Cuda
 from bench_suite.worker.digest import Digests
@@ -21,10 +21,6 @@ from bench_suite.worker.discovery import benchmark_code, discover
 from bench_suite.worker.isolation import Isolation, WrongSide
 
 Reply = dict[str, Any]
-
-
-class WrongResult(Exception):
-    pass
 
 
 class Worker:

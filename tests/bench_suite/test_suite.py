@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from bench_suite import definition, suite
+from bench_suite.definition import WrongResult
 from bench_suite.suite import _checks, _data, memory, synchronization, volumerhs
-from bench_suite.suite._checks import WrongResult, on_host
+from bench_suite.suite._checks import on_host
 from tests.support.programs import ROOT, sample
 
 GROUPS = [m.name for m in pkgutil.iter_modules(suite.__path__, "bench_suite.suite.")]
