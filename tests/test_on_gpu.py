@@ -63,6 +63,24 @@ def test_a_fault_breaks_one_row_and_a_slowdown_is_placed(repo, lockstep):
     assert re.fullmatch(r"host overhead \+[\d.]+ µs", rows["on_the_host"]["remarks"])
 
 
+def test_an_edited_benchmark_shows_its_old_time(repo, lockstep):
+    file = """
+        import lib
+        from bench_suite import benchmark
+
+        @benchmark("spins")
+        def spins(xp):
+            return lambda: [lib.on_another_stream() for _ in range({})]
+        """
+    repo.commit({"lib.py": LIBRARY.format(launches=1), "benchmarks/b.py": file.format(1)})
+    repo.write({"benchmarks/b.py": file.format(4)})
+    row = rows_of(lockstep("bench", "--format", "json", cwd=repo.path), 0)["spins"]
+    print(row)
+    assert (row["verdict"], row["edited"]) == ("unchanged", True)
+    # Four times the kernels, but only one wait for them.
+    assert 3 < row["current"] / row["old_definition_value"] < 4.2
+
+
 @pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 def test_pytorch_is_timed_until_the_device_is_idle(repo, lockstep):
     shutil.copytree(ROOT / "examples/pytorch", repo.path, dirs_exist_ok=True)
@@ -70,6 +88,15 @@ def test_pytorch_is_timed_until_the_device_is_idle(repo, lockstep):
     print({name: row["current"] for name, row in rows.items()})
     # Sixteen times the work. Launches alone would take the same time.
     assert rows["attention/2048"]["current"] > 3 * rows["attention/512"]["current"]
+
+
+def test_the_doctor_names_the_card_and_what_it_can_see(lockstep):
+    done = lockstep("doctor")
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr
+    assert re.search(f"^GPU +{re.escape(cards()[0].model)}, ", done.stdout, re.MULTILINE)
+    assert re.search("^Arrays +cupy", done.stdout, re.MULTILINE)
+    assert re.search(r"^It can see +a change of \d", done.stdout, re.MULTILINE)
 
 
 def test_a_pull_request_gets_gpu_timings_from_a_sandboxed_runner(service, repo):

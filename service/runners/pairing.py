@@ -2,14 +2,16 @@
 
 import math
 import random
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from service.analysis.measurement import Generation, Profile
 from service.analysis.verdicts import judge, wants_more
 from service.runners.crew import CannotStart, Crew, Failed, Slicing, show_output
 from service.runners.progress import Progress
-from service.runners.survey import Entry, roles_of
+from service.runners.survey import Entry, old_role, roles_of
 from service.runners.workers import Role, Worker
 from service.words import plural
 
@@ -40,6 +42,8 @@ class Pairing:
 
     def run(self, entries: Sequence[Entry]) -> None:
         pending = [entry for entry in entries if entry.roles]
+        if edited := [entry for entry in pending if entry.measured.edited]:
+            self._time_old_definitions(edited)
         for stage in range(len(self.method.pairs)):
             self._run_stage(stage, pending)
             size = sum(entry.measured.outcome == "measured" for entry in entries)
@@ -145,6 +149,21 @@ class Pairing:
                 getattr(generation, worker.role.name).append(mean)
                 getattr(generation, f"{worker.role.name}_steady").append(steady_time)
         crew.release(workers, entry.timeout)
+
+    def _time_old_definitions(self, entries: Sequence[Entry]) -> None:
+        """They decide no verdict, so one process takes the turns of a whole stage."""
+        crew, role = self.crew, old_role(self.crew.request)
+        crew.renew([role])
+        for entry in entries:
+            [worker] = crew.workers
+            reply = worker.ask("prepare", entry.timeout, name=entry.measured.name, check=True)
+            if "time" in reply:
+                old = replace(entry, roles=[role], replies={role.name: reply})
+                slicing, turns = self._slicing(old, 0), range(self._pairs(old, 0))
+                with suppress(Failed):
+                    means = [float(crew.take_slices([worker], slicing).mean[0]) for _ in turns]
+                    entry.measured.old_definition_value = statistics.median(means)
+            crew.release([worker], entry.timeout)
 
     def _profile(self, entries: Sequence[Entry]) -> None:
         """Say where the time of the rows that moved went."""

@@ -1,8 +1,6 @@
 """The first pass: which benchmarks there are, whether each is right, and what each needs."""
 
 import filecmp
-import statistics
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +16,6 @@ from service.runners.machine import Machine
 from service.runners.progress import Progress
 from service.runners.workers import START_TIMEOUT, Reply, Role, Worker
 
-OLD_DEFINITION_SECONDS, OLD_DEFINITION_SLICE = 0.2, 0.001
 MAX_NAME = 300
 MAX_REASON = 500
 OTHER_TOOLS = ": mark one with `@benchmark`, or give another tool's to a `results` job"
@@ -71,6 +68,12 @@ def roles_of(request: MeasureRequest) -> list[Role]:
     return [Role(name, side, request.head.root) for name, side in sides.items() if side]
 
 
+def old_role(request: MeasureRequest) -> Role:
+    """The base, under its own benchmark files."""
+    assert request.base
+    return Role("base", request.base, request.base.root)
+
+
 def list_benchmarks(request: MeasureRequest) -> Listing:
     """Opens no device."""
     with Crew(request, Machine(None)) as crew:
@@ -83,8 +86,6 @@ class Survey:
         self.crew, self.progress = crew, progress
         self.request, self.machine = crew.request, crew.machine
         self.roles = roles_of(crew.request)
-        base = crew.request.base
-        self.old_role = Role("base", base, base.root) if base else None
         self.entries: list[Entry] = []
         self.never_ran: list[Measured] = []  # removed benchmarks, and files that do not load
 
@@ -99,7 +100,6 @@ class Survey:
             self._scout([role], crowded, alone=True)
         for entry in runnable:
             _conclude(entry)
-        self._time_old_definitions()
 
     @property
     def loads_project(self) -> bool:
@@ -110,7 +110,7 @@ class Survey:
     def _list(self) -> None:
         request = self.request
         self.progress("Finding the benchmarks", 0, 1)
-        changed_files = [self.old_role] if self.old_role and _files_differ(request) else []
+        changed_files = [old_role(request)] if request.base and _files_differ(request) else []
         roles = self.roles + changed_files
         listings: list[Listing] = []
         # A project may open the device as it is imported.
@@ -170,29 +170,6 @@ class Survey:
         if self.machine.copy_rate is None:
             reply = crew.workers[0].ask("copy_rate", START_TIMEOUT)
             self.machine.copy_rate = reply.get("copy_rate")
-
-    def _time_old_definitions(self) -> None:
-        edited = [entry for entry in self.entries if entry.measured.edited and entry.roles]
-        if not edited or not self.old_role:
-            return
-        self.crew.renew([self.old_role])
-        for entry in edited:
-            worker, name = self.crew.workers[0], entry.measured.name
-            if "time" in worker.ask("prepare", entry.timeout, name=name, check=True):
-                entry.measured.old_definition_value = _typical_time(worker, entry.timeout)
-            self.crew.release([worker], entry.timeout)
-
-
-def _typical_time(worker: Worker, timeout: float) -> float | None:
-    """The median of short slices, as one long slice would count its waits for a busy machine."""
-    times: list[float] = []
-    end = time.monotonic() + OLD_DEFINITION_SECONDS
-    while not times or time.monotonic() < end:
-        reply = worker.ask("time", timeout, seconds=OLD_DEFINITION_SLICE, settle=True)
-        if "time" not in reply:
-            return None
-        times.append(reply["time"])
-    return statistics.median(times)
 
 
 def _listing(crew: Crew, worker: Worker) -> Listing:
