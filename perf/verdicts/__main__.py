@@ -93,7 +93,7 @@ class Experiments:
         if not file.exists():
             runs = score.runs(self.folder, "harmless-*")
             seconds = statistics.median(each.seconds for each in runs) / 2
-            a_row = 0.8 * seconds / len(runs[0].rows)  # the rest goes on start-up and set-up
+            a_row = seconds / len(runs[0].rows)  # its start-up and set-up come on top
             self.timed(file, ["perf.verdicts.peers", peer, str(a_row), file])
 
     def timed(self, file, command, cwd=None, statuses=(0,)):
