@@ -1,4 +1,4 @@
-"""The table, from a folder of runs: python -m perf.verdicts.score DIR"""
+"""The table, from each machine's folder of runs: python -m perf.verdicts.score DIR..."""
 
 import itertools
 import json
@@ -59,8 +59,8 @@ def holding(rows, truth):
     return f"{held} of {len(rows)} ({held / len(rows):.1%})"
 
 
-def harmless(folder):
-    if not (found := runs(folder, "harmless-*")):
+def harmless(folders):
+    if not (found := [run for folder in folders for run in runs(folder, "harmless-*")]):
         return
     rows = every_row(found)
     timed = [row for row in rows if row.ratio]
@@ -70,16 +70,24 @@ def harmless(folder):
     yield "95% intervals that hold 1", holding(timed, lambda _: 1)
     yield "One comparison", seconds([run.seconds for run in found])
     for peer in PEERS:
-        files = sorted(folder.glob(f"peer-{peer.replace(' ', '-')}-*.json"))
-        results = [json.loads(file.read_text()) for file in files]
-        if len(results) > 1:
-            by_statistic = {key: pair_errors([each[key] for each in results]) for key in results[0]}
-            best, theirs = min(by_statistic.items(), key=lambda each: p90(each[1]))
+        pattern = f"peer-{peer.replace(' ', '-')}-*.json"
+        machines = [files for each in folders if len(files := sorted(each.glob(pattern))) > 1]
+        if machines:
+            best, by_machine = zip(*map(best_statistic, machines), strict=True)
+            theirs = np.concatenate(by_machine)
+            times = [2 * took(file) for files in machines for file in files]
             yield (
-                f"{peer}, by its best statistic ({best})",
+                f"{peer}, by its best statistic ({', '.join(best)})",
                 f"{errors(theirs)} in {len(theirs)} pairs: {p90(theirs) / p90(logs):.1f} times "
-                f"Lockstep's p90, at {seconds([2 * took(file) for file in files])} for two sides",
+                f"Lockstep's p90, at {seconds(times)} for two sides",
             )
+
+
+def best_statistic(files):
+    """Of one machine's runs. Pairs across machines would be unfair to a peer."""
+    results = [json.loads(file.read_text()) for file in files]
+    by_statistic = {key: pair_errors([each[key] for each in results]) for key in results[0]}
+    return min(by_statistic.items(), key=lambda each: p90(each[1]))
 
 
 def p90(logs):
@@ -133,10 +141,12 @@ def others(folder):
         )
 
 
-def table(folder):
-    lines = [*harmless(folder), *planted(folder), *others(folder)]
+def table(*folders):
+    lines = [*harmless(folders)]
+    for folder in folders:
+        lines += [*planted(folder), *others(folder)]
     return "\n".join(["| Measure | Measured |", "|---|---|", *(f"| {a} | {b} |" for a, b in lines)])
 
 
 if __name__ == "__main__":
-    print(table(Path(sys.argv[1])))
+    print(table(*map(Path, sys.argv[1:])))
