@@ -90,14 +90,16 @@ def test_a_tiny_value_keeps_every_digit(history, service):
 def test_a_job_that_selects_nothing_is_refused(history, service):
     history.upload(*history.commits(1), {"scan": 1})
     history.upload(*history.commits(1), junit(), job="test")
-    for arguments, cause in {
-        ("--job", "test"): "in the table history, no job is named 'test'",
-        ("--job", "bnech"): "no job is named 'bnech'; there are: 'bench'",
-        ("--job", "bench", "--table", "coverage"): "it takes no job",
-    }.items():
-        done = service.run("export", *arguments)
+    for table, job, cause in [
+        ("history", "test", "in the table history, no job is named 'test'"),
+        ("history", "bnech", "no job is named 'bnech'; there are: 'bench'"),
+        ("coverage", "bench", "it takes no job"),
+    ]:
+        done = service.run("export", "--table", table, "--job", job)
         assert (done.returncode, done.stdout) == (2, "")
         assert cause in done.stderr
+        refusal = service.request("GET", f"{API}/export", params={"table": table, "job": job})
+        assert (refusal.status_code, cause in refusal.text) == (400, True)
 
 
 def test_verdicts_outlive_their_commit(history, service):

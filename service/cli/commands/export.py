@@ -6,7 +6,6 @@ from typing import get_args
 
 from service.cli.main import FINE
 from service.cli.options import add_format_option
-from service.errors import LockstepError
 from service.protocol.export import ExportFormat, ExportTable
 
 
@@ -30,8 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
     from service.builds import exporting
     from service.builds.context import Context
     from service.store import repositories
-    from service.store.builds import Job
-    from service.store.history import Track
     from service.store.repositories import Repo
 
     context = Context.open()
@@ -40,14 +37,6 @@ def run(arguments: argparse.Namespace) -> int:
             repos = [repositories.named(session, arguments.repo)]
         else:
             repos = list(session.scalars(select(Repo).order_by(Repo.folded_name)))
-        if arguments.job:
-            of_main = arguments.table in ("history", "steps")
-            label, rows = (Track.job, Track) if of_main else (Job.label, Job)
-            labels = select(label).where(rows.repository_id.in_([repo.id for repo in repos]))
-            if arguments.job not in (jobs := sorted(session.scalars(labels.distinct()))):
-                known = ", ".join(map(repr, jobs)) or "none"
-                problem = f"no job is named {arguments.job!r}; there are: {known}"
-                raise LockstepError(f"in the table {arguments.table}, {problem}")
     pieces = exporting.export(context, repos, arguments.table, arguments.job, arguments.format)
     sys.stdout.buffer.writelines(pieces)
     return FINE
